@@ -1,0 +1,3 @@
+"""Speaker-verification experiments in the Kaldi style."""
+
+__version__ = "0.1.0"

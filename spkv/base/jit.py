@@ -1,0 +1,40 @@
+"""Compiled loops, with a cache that many jobs on unlike machines can share.
+
+Each kind of CPU has its own cache folder, outside the installation. Callers give a kernel
+C-contiguous arrays of fixed types, so jobs that race to compile it write the same bytes.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import llvmlite.binding as llvm
+import numba
+import xxhash
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them vectorise; infinities keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def _enable_cache() -> bool:
+    cpu = (llvm.get_host_cpu_name() + llvm.get_host_cpu_features().flatten()).encode()
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or home, "spkv", xxhash.xxh64_hexdigest(cpu))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
+    return os.access(folder, os.W_OK)
+
+
+_CACHED = _enable_cache()
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use. The compiled code runs without Python's lock."""
+    compiler = numba.njit(cache=_CACHED, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(Function, compiler(function))

@@ -1,0 +1,1 @@
+"""Channel compensation of features: feature mapping and GFT."""

@@ -1,0 +1,61 @@
+"""The stages in pipeline order. `spkv --help` prints this without importing any of them."""
+
+STAGES = {
+    "Prepare data": {
+        "make-data": "make a data directory from a folder of audio per speaker",
+        "make-trials": "make trials that never pair two recordings of one sitting",
+        "import-sre04": "import NIST SRE04",
+        "import-sre05": "import NIST SRE05",
+        "import-sre06": "import NIST SRE06",
+        "import-sre08": "import NIST SRE08",
+        "import-switchboard": "import Switchboard II Phase 2 or 3, or Cellular 2",
+        "import-librispeech": "cut LibriSpeech into a verification task",
+        "synthesize-voices": "make a small corpus of synthetic voices",
+        "simulate-channel": "send recordings through simulated channels",
+        "validate-data": "check a data directory",
+        "subset-data": "keep some of a data directory's recordings",
+        "combine-data": "join data directories",
+        "plan-data": "write an experiment's lists, by gender or pooled",
+    },
+    "Features": {
+        "extract-feats": "audio to MFCCs, with deltas, voice activity and normalisation",
+    },
+    "GMMs and channel compensation": {
+        "train-ubm": "train a universal background model by EM",
+        "cluster-channels": "find channels in recordings that have no channel labels",
+        "adapt-cd-gmm": "adapt one GMM to each channel",
+        "apply-feature-map": "map features onto the root GMM",
+        "train-gft": "train generalized feature transformations and their root",
+        "apply-gft": "detect each recording's channel and transform it",
+    },
+    "Subspaces and back ends": {
+        "compute-stats": "zeroth- and first-order statistics",
+        "train-jfa": "joint factor analysis: V, U and optionally D",
+        "train-fishervoice": "sliced discriminant projections",
+        "train-svm": "the impostor background and kernel for per-speaker SVMs",
+        "train-ivector": "a total-variability extractor",
+        "extract-vectors": "i-vectors, JFA factors, supervectors or Fishervoice vectors",
+        "train-plda": "centring, LDA or NDA, length normalisation and PLDA",
+    },
+    "Scoring": {
+        "enroll": "make speaker models",
+        "score": "score trials, with optional normalisation",
+        "merge-scores": "join score files in trial order",
+        "verify": "compare two audio files with a trained system",
+        "train-fusion": "learn a calibration or a fusion",
+        "apply-fusion": "calibrate or fuse scores",
+    },
+    "Results": {
+        "eval-eer": "EER, DCF and Cllr, with intervals and breakdowns",
+        "plot-det": "draw DET curves",
+        "report": "write an experiment's results table and HTML report",
+        "write-submission": "write scores in NIST's submission format",
+    },
+    "Files and recipes": {
+        "info": "tell what a file holds and how it was made",
+        "copy": "convert to and from Kaldi's and NumPy's formats",
+        "merge": "join shards or corpora by reference",
+        "run": "run a recipe's step unless it is up to date, here or on a cluster",
+        "copy-recipes": "copy the recipes and configurations into a folder",
+    },
+}

@@ -1,0 +1,1 @@
+"""One module per stage, named after it; each defines `command`."""

@@ -1,0 +1,1 @@
+"""Importers that turn a corpus's own layout into data directories."""

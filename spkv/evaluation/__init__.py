@@ -1,0 +1,1 @@
+"""Error rates, their uncertainty, calibration and fusion."""

@@ -1,0 +1,1 @@
+"""The front end: samples in, feature frames out."""

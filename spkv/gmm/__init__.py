@@ -1,0 +1,1 @@
+"""Diagonal Gaussian mixtures: the frame kernel, EM and MAP adaptation."""

@@ -1,0 +1,1 @@
+"""Files: audio, lists, archives, models and scores."""

@@ -1,0 +1,66 @@
+"""Write a file under a temporary name, sync it, and only then give it its own."""
+
+import errno
+import glob
+import os
+import re
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+from spkv.base.errors import UserError
+
+STANDARD_STREAM = Path("-")
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` if the block succeeds."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} exists and is not an ordinary file; name a file to write")
+    target = path.resolve()
+    prefix = f".{target.name}.{socket.gethostname()}."
+    temporary = target.with_name(f"{prefix}{os.getpid()}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(target.parent, prefix)
+        temporary.touch()
+        yield temporary
+        with temporary.open("rb") as written:
+            os.fsync(written.fileno())
+        temporary.replace(target)
+    except (OSError, RuntimeError) as error:
+        # HDF5 reports some failed writes as a RuntimeError that quotes the error number.
+        quoted_code = re.search(r"errno = (\d+)", str(error))
+        code = int(quoted_code[1]) if quoted_code else getattr(error, "errno", None)
+        out_of_room = code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if code and (out_of_room or not temporary.exists()):
+            raise UserError(f"cannot write {path}: {os.strerror(code)}") from error
+        raise
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+@contextmanager
+def atomic_text(path: Path) -> Iterator[TextIO]:
+    """A text file that appears whole or not at all; `-` is standard output."""
+    if path == STANDARD_STREAM:
+        yield sys.stdout
+        return
+    with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8") as stream:
+        yield stream
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """Delete what killed writers of the same output on this host left behind."""
+    for leftover in folder.glob(f"{glob.escape(prefix)}*.tmp"):
+        try:
+            os.kill(int(leftover.name.split(".")[-2]), 0)  # signal 0 only asks if it lives
+        except ProcessLookupError:
+            leftover.unlink(missing_ok=True)
+        except (PermissionError, ValueError):
+            continue

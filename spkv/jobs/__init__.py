@@ -1,0 +1,1 @@
+"""Running a recipe's steps, on this machine or through a scheduler."""

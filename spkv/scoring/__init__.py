@@ -1,0 +1,1 @@
+"""Systems that enrol and score, and the normalisation of their scores."""

@@ -1,0 +1,1 @@
+"""Subspace models: JFA, i-vectors, Fishervoice and PLDA."""
