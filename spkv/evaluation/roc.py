@@ -1,0 +1,91 @@
+"""Error rates at every threshold, and their convex hull.
+
+Thresholds fall between distinct scores, never inside a tie, so the order of trials cannot matter.
+`convex_hull` and `crossing` are plain loops so that the bootstrap can compile them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spkv.base.arrays import Array
+
+
+@dataclass(frozen=True)
+class Roc:
+    """Point k rejects the k lowest distinct scores: misses rise from 0, false alarms fall to 0."""
+
+    misses: Array  # (K + 1,) counts
+    false_alarms: Array  # (K + 1,) counts
+
+    @property
+    def p_miss(self) -> Array:
+        return self.misses / self.misses[-1]
+
+    @property
+    def p_fa(self) -> Array:
+        return self.false_alarms / self.false_alarms[0]
+
+    @cached_property
+    def hull(self) -> "Roc":
+        """The points that are best for some costs."""
+        misses, alarms = self.misses, self.false_alarms
+        # Dropping every point that is no corner leaves little for the loop to do.
+        while True:
+            up, down = np.diff(misses), np.diff(alarms)
+            keep = np.concatenate([[True], up[:-1] * down[1:] > down[:-1] * up[1:], [True]])
+            misses, alarms = misses[keep], alarms[keep]
+            if keep.mean() > 0.9:
+                break
+        vertices = convex_hull(misses, alarms)
+        return Roc(misses[vertices], alarms[vertices])
+
+    @property
+    def eer(self) -> float:
+        """Where the convex hull has equal error rates."""
+        return float(crossing(self.hull.p_miss, self.hull.p_fa))
+
+    @property
+    def closest_eer(self) -> float:
+        """The mean of the two rates where they are closest; of two such thresholds, of both."""
+        gaps = np.abs(self.misses * self.false_alarms[0] - self.false_alarms * self.misses[-1])
+        closest = np.flatnonzero(gaps == gaps.min())
+        p_miss = self.misses[closest].mean() / self.misses[-1]
+        return float(p_miss + self.false_alarms[closest].mean() / self.false_alarms[0]) / 2
+
+
+def trace_roc(targets: Array, nontargets: Array) -> Roc:
+    """From the scores of each class; neither may be empty."""
+    scores = np.concatenate([np.sort(targets), np.sort(nontargets)])
+    order = np.argsort(scores, kind="stable")  # merges the two sorted halves in linear time
+    rejected = np.append(tie_starts(scores[order]), len(scores))
+    misses = np.concatenate([[0], np.cumsum(order < len(targets))])[rejected]
+    return Roc(misses, len(nontargets) - (rejected - misses))
+
+
+def tie_starts(sorted_scores: Array) -> Array:
+    """The position at which each distinct score first appears."""
+    return np.flatnonzero(np.concatenate(([True], sorted_scores[1:] != sorted_scores[:-1])))
+
+
+def convex_hull(misses: Array, false_alarms: Array) -> Array:
+    """The positions of the hull's vertices, by Andrew's monotone chain."""
+    stack, size = np.empty(len(misses), np.int64), 0
+    for new in range(len(misses)):
+        while size > 1:
+            first, last = stack[size - 2], stack[size - 1]
+            up, down = misses[last] - misses[first], false_alarms[last] - false_alarms[first]
+            if up * (false_alarms[new] - false_alarms[last]) > down * (misses[new] - misses[last]):
+                break
+            size -= 1
+        stack[size] = new
+        size += 1
+    return stack[:size]
+
+
+def crossing(p_miss: Array, p_fa: Array) -> float:
+    """The rate at which the line through the points crosses Pmiss = Pfa."""
+    after = np.argmax(p_miss >= p_fa)
+    short, over = p_fa[after - 1] - p_miss[after - 1], p_miss[after] - p_fa[after]
+    return (p_miss[after - 1] * over + p_miss[after] * short) / (short + over)
