@@ -9,6 +9,7 @@ STAGES = {
         "import-sre06": "import NIST SRE06",
         "import-sre08": "import NIST SRE08",
         "import-switchboard": "import Switchboard II Phase 2 or 3, or Cellular 2",
+        "download-librispeech": "fetch parts of LibriSpeech and check their sums",
         "import-librispeech": "cut LibriSpeech into a verification task",
         "synthesize-voices": "make a small corpus of synthetic voices",
         "simulate-channel": "send recordings through simulated channels",

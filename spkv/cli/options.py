@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from spkv.base.shard import Shard
+from spkv.gmm.defaults import BEAM
 from spkv.io.header import digest_of
 
 
@@ -83,3 +84,9 @@ utts_option = click.option(
     "--utts", type=INPUT, help="Use only the recordings in this list's first column."
 )
 seed_option = click.option("--seed", type=COUNT_OR_ZERO, default=0, help="Random seed.")
+beam_option = click.option(
+    "--beam",
+    type=POSITIVE,
+    default=BEAM,
+    help="Ignore components this many nats below a frame's best; 100 is exact.",
+)

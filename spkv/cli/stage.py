@@ -36,7 +36,8 @@ class Stage(click.Command):
         logging.getLogger("spkv").setLevel(logging.INFO)
         try:
             with self.parse(arguments) as context:
-                log.info(context.meta["command"])
+                if self.name != "run":  # whose log begins with the command that it runs
+                    log.info(context.meta["command"])
                 self._refuse_overwriting_inputs(context)
                 set_threads(context.params["threads"] or default_threads())
                 own = {k: v for k, v in context.params.items() if k not in ("config", "threads")}
@@ -142,14 +143,17 @@ def pass_lineage(function: Callable[..., None]) -> Callable[..., None]:
 
 def progress(items: Iterable[Item], total: int, label: str) -> Iterable[Item]:
     """Show a bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
+    terminal = sys.__stderr__  # `run` points sys.stderr at the log
+    if not (terminal and terminal.isatty()):
         return items
     from tqdm import tqdm
 
-    return tqdm(items, total=total, desc=label, leave=False)
+    return tqdm(items, total=total, desc=label, leave=False, file=terminal)
 
 
-def _apply_configs(context: click.Context, _: click.Parameter, paths: tuple[Path, ...]) -> None:
+def _apply_configs(
+    context: click.Context, _: click.Parameter, paths: tuple[Path, ...]
+) -> tuple[Path, ...]:
     options = {
         spelling[2:]: option
         for option in context.command.params
@@ -167,6 +171,7 @@ def _apply_configs(context: click.Context, _: click.Parameter, paths: tuple[Path
             except click.BadParameter as error:
                 raise UserError(f"{path}: --{name}: {error.message}") from None
     context.default_map = defaults
+    return paths
 
 
 def _plain(value: object) -> object:

@@ -5,8 +5,6 @@ from typing import ClassVar
 
 from spkv.base.arrays import Array
 
-MOST_COMPONENTS = 65_536
-
 
 @dataclass(frozen=True)
 class Gmm:

@@ -3,7 +3,7 @@
 import copy
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -63,14 +63,17 @@ class Archive(ABC, Generic[Batch]):
         """The shape of one row: (D,) for features and vectors, (C, D) for statistics."""
         return tuple(list(self.datasets.values())[-1].shape[1:])
 
+    @property
+    def entry_bytes(self) -> Array:
+        return self.lengths * 4 * np.prod(self.entry_shape)
+
     @abstractmethod
     def read(self, positions: Array | slice = slice(None)) -> Batch:
         """The entries at `positions`, in that order; by default all of them."""
 
     def batch_slices(self, batch_bytes: int | None = None) -> list[slice]:
         """Consecutive runs of entries of about `batch_bytes` each."""
-        sizes = self.lengths * 4 * np.prod(self.entry_shape)
-        return split_by_size(sizes, batch_bytes or self.BATCH_BYTES)
+        return split_by_size(self.entry_bytes, batch_bytes or self.BATCH_BYTES)
 
     def batches(self, batch_bytes: int | None = None) -> Iterator[Batch]:
         return map(self.read, self.batch_slices(batch_bytes))
@@ -109,6 +112,21 @@ class Archive(ABC, Generic[Batch]):
     def select_listed(self, utts: Path | None) -> Self:
         """Apply a stage's --utts."""
         return self if utts is None else self.select(read_ids(utts), utts)
+
+    def require_entries(self) -> Self:
+        if not self.ids:
+            raise UserError(f"{self.path} holds 0 entries; is it one shard of several?")
+        return self
+
+    def require_ids(
+        self, ids: Collection[str], role: str, source: object, remedy: str = ""
+    ) -> None:
+        """Refuse unless each of `ids`, the `role` in the list `source`, is here or was skipped."""
+        if missing := [n for n in ids if n not in self.position_of and n not in self.skipped]:
+            raise UserError(
+                f"{len(missing)} of the {len(ids)} {role} in {source} ({examples(missing)}) are "
+                f"missing from the {len(self)} in {self.path} ({examples(self.ids, 1)}){remedy}"
+            )
 
     def labels(self, label_of: Mapping[str, str], source: Path) -> list[str]:
         """Each entry's value in a list such as utt2spk, which must cover every entry."""
@@ -167,8 +185,17 @@ class FeatureArchive(Archive[list[Array]]):
 
     def read(self, positions: Array | slice = slice(None)) -> list[Array]:
         """One (T, D) array for each recording."""
-        ends = np.cumsum(self.lengths[positions])
+        rows = self._rows[positions]
+        ends = np.cumsum(self._offsets[rows + 1] - self._offsets[rows])
         return np.split(self._read_dataset("data", positions), ends)[:-1]
+
+    def frame_blocks(self, stride: int = 1) -> Iterator[Array]:
+        """Every `stride`th frame of each recording, in (T, D) blocks that ignore their borders."""
+        for positions in self.batch_slices(self.BATCH_BYTES * min(stride, 4)):
+            if stride == 1:
+                yield self._read_dataset("data", positions)
+            else:
+                yield np.concatenate([frames[::stride] for frames in self.read(positions)])
 
 
 class StatsArchive(Archive[Statistics]):

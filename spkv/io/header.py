@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import h5py
+from typing import TYPE_CHECKING, Any
 
 from spkv.base.errors import UserError, quoted
 from spkv.base.shard import Shard
 from spkv.io.atomic import STANDARD_STREAM, atomic_path
 from spkv.io.lineage import Lineage, digest_bytes, digest_json
+
+if TYPE_CHECKING:
+    import h5py  # slow to import, and a step that is up to date needs none of it
 
 FORMAT_VERSION = 1
 LONGEST_FIELD = 1 << 24  # characters
@@ -79,11 +80,13 @@ def parse_header(path: Path, attributes: Mapping[str, Any]) -> Header:
         ) from None
 
 
-def open_hdf5(path: Path) -> tuple[h5py.File, Header]:
+def open_hdf5(path: Path) -> "tuple[h5py.File, Header]":
     """Open for reading. Files never change once written, so no lock is taken (NFS may have none).
 
     There is no chunk cache: reads go straight into the caller's array.
     """
+    import h5py
+
     if not path.exists():
         raise UserError(f"{path} does not exist")
     if not is_hdf5(path):
@@ -100,8 +103,10 @@ def damaged(path: Path) -> UserError:
 
 
 @contextmanager
-def create_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
+def create_hdf5(path: Path, kind: str) -> "Iterator[h5py.File]":
     """A new file, written atomically. The caller fills `attrs` from a `Header` last."""
+    import h5py
+
     if path == STANDARD_STREAM:
         raise UserError("an HDF5 archive cannot go to standard output; name a file")
     refuse_other_kind(path, kind)

@@ -1,0 +1,115 @@
+"""Maximum-likelihood training of a GMM by EM, and MAP adaptation from the same sums."""
+
+import logging
+from collections.abc import Iterable
+from functools import reduce
+
+import numpy as np
+
+from spkv.base.arrays import Array, add_fields
+from spkv.base.parallel import parallel_map
+from spkv.gmm.defaults import BEAM, VARIANCE_FLOOR
+from spkv.gmm.kernel import GmmSums, Kernel, in_pieces
+from spkv.gmm.model import Gmm
+
+log = logging.getLogger(__name__)
+
+FEWEST_FRAMES = 3  # a component with fewer is starved
+SPLIT_DISTANCE = 0.2  # standard deviations in each dimension
+# Frames per component while the mixture grows, and once it has its full size.
+GROWING_FRAMES, SETTLING_FRAMES = 100, 300
+ITERS_PER_SPLIT = 4
+
+
+def accumulate(gmm: Gmm, blocks: Iterable[Array], beam: float = BEAM) -> GmmSums:
+    """The E-step over blocks of (T, D) frames."""
+    return reduce(add_fields, parallel_map(Kernel(gmm, beam).sums, blocks), GmmSums.zeros(gmm))
+
+
+def update(gmm: Gmm, sums: GmmSums, variance_floor: float = VARIANCE_FLOOR) -> Gmm:
+    """The M-step. Starved components are replaced by halves of the heaviest."""
+    fitted = _maximise(gmm, sums, variance_floor)
+    if starved := gmm.num_components - fitted.num_components:
+        log.info(f"reseeded {starved} starved components of {gmm.num_components}")
+    return split(fitted, gmm.num_components, np.random.default_rng(starved))
+
+
+def split(gmm: Gmm, num_components: int, rng: np.random.Generator) -> Gmm:
+    """Halve the heaviest components until there are `num_components`."""
+    while (missing := num_components - gmm.num_components) > 0:
+        heaviest = np.argsort(-gmm.weights, kind="stable")[:missing]
+        weights, means, variances = gmm.weights.copy(), gmm.means.copy(), gmm.variances[heaviest]
+        steps = SPLIT_DISTANCE * np.sqrt(variances) * rng.choice([-1, 1], variances.shape)
+        weights[heaviest] /= 2
+        means[heaviest] -= steps
+        gmm = Gmm(
+            np.concatenate([weights, weights[heaviest]]),
+            np.concatenate([means, gmm.means[heaviest] + steps]),
+            np.concatenate([gmm.variances, variances]),
+        )
+    return gmm
+
+
+def initialise(
+    sample: Array,
+    num_components: int,
+    num_iters: int,
+    rng: np.random.Generator,
+    variance_floor: float = VARIANCE_FLOOR,
+) -> Gmm:
+    """Grow a mixture by splitting, then settle it for `num_iters` iterations.
+
+    Early iterations are far from converged, so each sees only a fresh draw from `sample` (T, D).
+    """
+
+    def iterate(gmm: Gmm, frames_per_component: int) -> Gmm:
+        count = min(frames_per_component * max(gmm.num_components, 32), len(sample))
+        frames = sample[np.sort(rng.choice(len(sample), count, replace=False))]
+        fitted = _maximise(gmm, accumulate(gmm, in_pieces(frames)), variance_floor)
+        return split(fitted, gmm.num_components, rng)
+
+    mean, variance = sample.mean(axis=0, dtype=float), sample.var(axis=0, dtype=float)
+    gmm = Gmm(np.ones(1), mean[None], _usable(variance, mean)[None])
+    while gmm.num_components < num_components:
+        gmm = split(gmm, min(num_components, gmm.num_components * 3 // 2 + 1), rng)
+        for _ in range(ITERS_PER_SPLIT):
+            gmm = iterate(gmm, GROWING_FRAMES)
+    for _ in range(num_iters):
+        gmm = iterate(gmm, SETTLING_FRAMES)
+    return gmm
+
+
+def sample_frames(blocks: Iterable[Array], share: float, rng: np.random.Generator) -> Array:
+    """About `share` of the frames in each block, chosen at random."""
+    counted = ((block, min(len(block), int(share * len(block)) + 1)) for block in blocks)
+    return np.concatenate([block[rng.permutation(len(block))[:count]] for block, count in counted])
+
+
+def map_adapt(
+    root: Gmm, sums: GmmSums, relevance: float, variance_floor: float = VARIANCE_FLOOR
+) -> Gmm:
+    """Adapt weights, means and variances. Each component's prior is worth `relevance` frames."""
+    counts = sums.zeroth[:, None] + relevance
+    adaptation = sums.zeroth / counts[:, 0]
+    weights = adaptation * sums.zeroth / sums.zeroth.sum() + (1 - adaptation) * root.weights
+    shifts = sums.first / counts
+    variances = (sums.second + relevance * root.variances) / counts - shifts**2
+    floor = np.minimum(variance_floor * root.global_variance, root.variances)
+    return Gmm(weights / weights.sum(), root.means + shifts, np.maximum(variances, floor))
+
+
+def _maximise(gmm: Gmm, sums: GmmSums, variance_floor: float) -> Gmm:
+    """The components that saw enough frames, re-estimated."""
+    fed = sums.zeroth >= min(FEWEST_FRAMES, sums.zeroth.max())
+    counts = sums.zeroth[fed, None]
+    shifts = sums.first[fed] / counts
+    variances = sums.second[fed] / counts - shifts**2
+    fitted = Gmm(counts[:, 0] / counts.sum(), gmm.means[fed] + shifts, variances)
+    floor = variance_floor * _usable(fitted.global_variance, fitted.global_mean)
+    return Gmm(fitted.weights, fitted.means, np.maximum(variances, floor))
+
+
+def _usable(variance: Array, mean: Array) -> Array:
+    """A constant dimension has no scale of its own, so it gets unit variance."""
+    rounding_error = np.maximum(np.finfo(np.float32).eps * np.abs(mean), 1e-5) ** 2
+    return np.where(variance > rounding_error, variance, 1.0)

@@ -1,0 +1,60 @@
+"""Systems that score frames against a speaker's GMM: the UBM with shifted means."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from spkv.base.arrays import Array
+from spkv.gmm.kernel import Kernel, Shortlist
+from spkv.gmm.model import Gmm
+from spkv.scoring.system import System
+
+
+class FrameSystem(System):
+    """The score is the mean log-likelihood ratio per frame over the UBM's `top_c` components."""
+
+    def __init__(self, ubm: Gmm, top_c: int) -> None:
+        self.kernel = Kernel(ubm)
+        self.top_c = top_c
+
+    @abstractmethod
+    def mean_shifts(self, models: Array) -> Array:
+        """(M, C, D) speakers' means less the UBM's, from stored rows."""
+
+    def compensate(self, recordings: Sequence[Array]) -> Sequence[Array]:
+        """Test frames as they are to be scored."""
+        return recordings
+
+    def prepare_models(self, models: Array) -> Array:
+        return self.kernel.shifted_tables(self.mean_shifts(models))
+
+    def prepare_tests(self, recordings: Sequence[Array]) -> list[Shortlist]:
+        return [self.kernel.shortlist(frames, self.top_c) for frames in self.compensate(recordings)]
+
+    def score_all(self, models: Array, tests: list[Shortlist]) -> Array:
+        return np.column_stack([test.mean_ratios(models, np.arange(len(models))) for test in tests])
+
+    def score_pairs(
+        self, models: Array, tests: list[Shortlist], model_rows: Array, test_rows: Array
+    ) -> Array:
+        rows_of_test = np.split(model_rows, np.searchsorted(test_rows, np.arange(1, len(tests))))
+        pairs = zip(tests, rows_of_test, strict=True)
+        return np.concatenate([test.mean_ratios(models, rows) for test, rows in pairs])
+
+
+class GmmUbmSystem(FrameSystem):
+    """MAP adaptation of the means. A model is its flattened mean shifts."""
+
+    def __init__(self, ubm: Gmm, top_c: int, relevance: float) -> None:
+        super().__init__(ubm, top_c)
+        self.relevance = relevance
+
+    def enroll(self, recordings: Sequence[Array], groups: Sequence[Array]) -> Array:
+        sums = [self.kernel.sums(frames) for frames in recordings]
+        zeroth = np.array([sum(sums[n].zeroth for n in group) for group in groups])
+        first = np.array([sum(sums[n].first for n in group) for group in groups])
+        return (first / (zeroth[..., None] + self.relevance)).reshape(len(groups), -1)
+
+    def mean_shifts(self, models: Array) -> Array:
+        return models.reshape(len(models), *self.kernel.gmm.means.shape)
