@@ -1,0 +1,117 @@
+"""The loop of extract-feats: go on past bad recordings, and keep finished work for a rerun."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spkv import __version__
+from spkv.base.errors import UserError, examples, quoted
+from spkv.base.parallel import parallel_map
+from spkv.cli.stage import progress
+from spkv.features.front_end import compute_features, require_usable
+from spkv.features.options import FrontEnd
+from spkv.io.archive_writer import ArchiveWriter, write_archive
+from spkv.io.audio import read_audio
+from spkv.io.front_end import front_end_key, front_end_notes
+from spkv.io.journal import Extracted, Journal, keep_journal
+from spkv.io.lineage import Lineage, digest_json
+from spkv.io.wav_scp import AudioSource
+
+log = logging.getLogger(__name__)
+
+BATCH_BYTES = 2 << 20
+
+
+@dataclass
+class _Tally:
+    frames: int = 0
+    reused: int = 0
+    rates: Counter[int] = field(default_factory=Counter)
+
+
+def extract_archive(
+    sources: dict[str, AudioSource], options: FrontEnd, out: Path, lineage: Lineage, skip_bad: bool
+) -> None:
+    """Write the features of `sources`, whose commands the caller has already allowed."""
+    require_usable(options)
+    key, tally = front_end_key(options), _Tally()
+    with keep_journal(out) as journal, write_archive(out, "features", key, lineage) as writer:
+        writer.notes.update(front_end_notes(options))
+        _write_batches(_extract_all(sources, options, journal, writer.skipped, tally), writer)
+        _log_summary(tally, len(writer.ids), options)
+        bad, total = writer.skipped, len(sources)
+        if bad and not writer.ids and (lineage.shard.count == 1 or not skip_bad):
+            name, reason = next(iter(bad.items()))
+            raise UserError(f"none of the {total} recordings is usable; {quoted(name)}: {reason}")
+        if bad and not skip_bad:
+            name, reason = next(iter(bad.items()))
+            raise UserError(
+                f"{len(bad)} of the {total} recordings are bad ({examples(bad)}); the first: "
+                f"{reason}\nMend them or pass --skip-bad; a rerun keeps the finished work."
+            )
+        if bad:
+            log.warning(f"Skipped {len(bad)} of the {total} recordings")
+
+
+def _extract_all(
+    sources: dict[str, AudioSource],
+    options: FrontEnd,
+    journal: Journal,
+    bad: dict[str, str],
+    tally: _Tally,
+) -> Iterator[tuple[str, Extracted]]:
+    """Yield the good recordings in order, and enter the others in `bad` with the reason."""
+    key = front_end_key(options)
+
+    def attempt(source: AudioSource) -> tuple[Extracted | str, bool]:
+        digest = digest_json([key, __version__, source.stamp()])
+        if kept := journal.find(digest):
+            return kept, True
+        try:
+            entry = _extract(source, options)
+        except UserError as error:
+            return str(error), False
+        journal.add(digest, entry)
+        return entry, False
+
+    results = progress(parallel_map(attempt, sources.values()), len(sources), "recordings")
+    for name, (result, reused) in zip(sources, results, strict=True):
+        if isinstance(result, str):
+            bad[name] = result
+            log.warning(f"Bad recording {quoted(name)}: {result}")
+            continue
+        tally.frames += len(result.frames)
+        tally.reused += reused
+        tally.rates[result.stored_rate] += 1
+        yield name, result
+
+
+def _extract(source: AudioSource, options: FrontEnd) -> Extracted:
+    *samples, _, stored_rate = read_audio(source, options.sample_frequency, allow_commands=True)
+    # Popped, so that the front end holds the only reference and can free hours of samples early.
+    return Extracted(compute_features(samples.pop(), options), stored_rate)
+
+
+def _write_batches(entries: Iterator[tuple[str, Extracted]], writer: ArchiveWriter) -> None:
+    batch, size = {}, 0
+    for name, entry in entries:
+        batch[name] = entry.frames
+        if (size := size + entry.frames.nbytes) >= BATCH_BYTES:
+            writer.add(list(batch), list(batch.values()))
+            batch, size = {}, 0
+    writer.add(list(batch), list(batch.values()))
+
+
+def _log_summary(tally: _Tally, recordings: int, options: FrontEnd) -> None:
+    hours = tally.frames * options.frame_shift / 3.6e6
+    log.info(
+        f"{recordings} recordings gave {tally.frames:,} frames ({hours:.2f} hours) "
+        f"of {options.dimension} features"
+    )
+    for rate, count in sorted(tally.rates.items()):
+        if rate != options.sample_frequency:
+            log.info(f"Resampled {count} recordings from {rate} to {options.sample_frequency} Hz")
+    if tally.reused:
+        log.info(f"Reused {tally.reused} recordings from an earlier, unfinished run")
