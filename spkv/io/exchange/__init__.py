@@ -1,0 +1,1 @@
+"""Other tools' files: Kaldi's tables and GMMs, and NumPy's arrays."""
