@@ -8,7 +8,7 @@ import logging
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -20,9 +20,10 @@ from spkv.base.errors import UserError
 from spkv.base.shard import WHOLE, Shard
 from spkv.cli.options import ShardType
 from spkv.io.archive_writer import order_shards
-from spkv.io.header import read_header, refuse_other_kind
+from spkv.io.header import Header, read_header, refuse_other_kind
 from spkv.io.lineage import Lineage
 from spkv.io.models import kind_of, load_model, save_model
+from spkv.jobs.work import TrainingFolder, current_header
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ State = TypeVar("State")
 Sums = TypeVar("Sums")
 
 CHECKPOINT_SECONDS = 10
+_NO_DATA = Shard(1, 10**12)
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,6 @@ def training_options(function: Callable[..., None]) -> Callable[..., None]:
     return accumulate(update(function))
 
 
-def work_folder(out: Path) -> Path:
-    return out.with_name(out.name + ".work")
-
-
 def train(
     trainer: Trainer[Any, Any],
     out: Path,
@@ -75,11 +73,11 @@ def train(
     if accumulate and update:
         raise UserError("--accumulate and --update are separate jobs; give one of them")
     refuse_other_kind(out, kind_of(trainer.state_type))
-    work = _Work(trainer, work_folder(out), lineage)
+    work = _Work(trainer, TrainingFolder(out), lineage)
     state, curve = work.resume()
     if accumulate:
         if state is None:
-            raise UserError(f"{work.folder} has no model for these inputs; run --update first")
+            raise UserError(f"{work.folder.path} has no model for these inputs; run --update first")
         work.save_sums(trainer.accumulate(state, len(curve), accumulate), len(curve), accumulate)
         return
 
@@ -97,45 +95,61 @@ def train(
         state = advance(state, sums)
     while len(curve) < len(trainer.passes):
         if update or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-            work.save_state(state, curve)
+            work.save_state(state, curve, measure_sums=update)
             saved_at = time.monotonic()
         if update:
             return
         state = advance(state, trainer.accumulate(state, len(curve), WHOLE))
     save_model(out, state, key, lineage, {"curve": curve})
-    shutil.rmtree(work.folder, ignore_errors=True)
+    shutil.rmtree(work.folder.path, ignore_errors=True)
 
 
 @dataclass(frozen=True)
 class _Work:
-    """OUT.work: `state.h5`, and `sums.PASS.I-of-N.h5` until the update has used them."""
+    """A trainer's reads and writes in OUT.work. Files of other inputs or options are ignored."""
 
     trainer: Trainer[Any, Any]
-    folder: Path
+    folder: TrainingFolder
     lineage: Lineage
 
     def resume(self) -> tuple[Any, list[list[Any]]]:
-        path = self.folder / "state.h5"
-        if not path.exists() or read_header(path).lineage.fingerprint != self.lineage.fingerprint:
+        path = self.folder.state
+        if not current_header(path, self.lineage.fingerprint):
             return None, []
         state, header = load_model(path, self.trainer.state_type)
         log.info(f"continuing from {path} after {len(header.notes['curve'])} passes")
         return state, header.notes["curve"]
 
-    def save_state(self, state: Any, curve: list[list[Any]]) -> None:
+    def save_state(self, state: Any, curve: list[list[Any]], measure_sums: bool) -> None:
         notes = {"curve": curve, "num_passes": len(self.trainer.passes)}
-        save_model(self.folder / "state.h5", state, "", self.lineage, notes)
-        for used in self.folder.glob("sums.*.h5"):
+        if measure_sums:  # the sums of no data are as large as any
+            notes["sums_bytes"] = _size(self.trainer.accumulate(state, len(curve), _NO_DATA))
+        save_model(self.folder.state, state, "", self.lineage, notes)
+        for used in self.folder.all_sums():
             used.unlink()
 
     def save_sums(self, sums: Any, index: int, shard: Shard) -> None:
-        path = self.folder / f"sums.{index}.{shard.index}-of-{shard.count}.h5"
-        save_model(path, sums, "", replace(self.lineage, shard=shard))
+        save_model(self.folder.sums(index, shard), sums, "", replace(self.lineage, shard=shard))
 
     def total_sums(self, index: int) -> Any:
         """The sum over a complete set of shards, one in memory at a time; None if there is none."""
-        headers = [read_header(path) for path in self.folder.glob(f"sums.{index}.*.h5")]
-        if not headers:
+        by_count: dict[int, list[Header]] = {}
+        for header in map(read_header, self.folder.all_sums()):
+            shard, is_ours = (
+                header.lineage.shard,
+                header.lineage.fingerprint == self.lineage.fingerprint,
+            )
+            if is_ours and header.path == self.folder.sums(index, shard):
+                by_count.setdefault(shard.count, []).append(header)
+        if not by_count:
             return None
+        # An earlier run with another N may have left some of its own.
+        headers = by_count[min(by_count, key=lambda count: count - len(by_count[count]))]
         paths = (headers[position].path for position in order_shards(headers))
         return reduce(add_fields, (load_model(path, self.trainer.sums_type)[0] for path in paths))
+
+
+def _size(sums: Any) -> int:
+    if is_dataclass(sums):
+        return sum(_size(getattr(sums, field.name)) for field in fields(sums))
+    return getattr(sums, "nbytes", 8)

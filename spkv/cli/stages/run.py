@@ -1,113 +1,149 @@
 import logging
 import os
 import resource
+import shlex
+import shutil
 import sys
 import time
-import traceback
-from contextlib import redirect_stderr
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from spkv.cli import main
-from spkv.cli.options import COUNT, InputPath, OutputPath
+from spkv.base.errors import UserError, quoted, suggestion
+from spkv.base.parallel import thread_count
+from spkv.cli.catalog import STAGES
+from spkv.cli.options import COUNT, POSITIVE
 from spkv.cli.stage import stage
-from spkv.io.atomic import STANDARD_STREAM
-from spkv.io.header import digest_of
-from spkv.io.lineage import digest_json
 from spkv.jobs.lock import claim
-from spkv.jobs.logs import failure
-from spkv.jobs.record import Record, invocation_of, output_digests, stamps
+from spkv.jobs.record import Evidence, Record, invocation_of
+
+if TYPE_CHECKING:
+    from spkv.jobs.cluster import Cluster
+
+Requests = tuple[tuple[str, int, int, float], ...]
 
 # The terminal gets one line a step; the step's log begins with its command.
 logging.getLogger("spkv.cli.stage").addFilter(lambda r: not r.getMessage().startswith("spkv run "))
 
 
 @stage(
-    example="spkv run log/ubm train-ubm --num-gauss 4 feats.h5 ubm.h5",
+    example="spkv run --nj 2 log/ubm train-ubm --num-gauss 4 feats.h5 ubm.h5",
     allow_interspersed_args=False,
 )
-@click.option("--cmd", type=click.Choice(["local", "slurm", "sge"]), default="local", help="Where.")
-@click.option("--nj", type=COUNT, default=1, help="Jobs for a stage that can be split.")
-@click.option("--name", help="The step's name on the terminal.  [default: LOG_PREFIX]")
+@click.option(
+    "--cmd", type=click.Choice(["local", "slurm", "sge"]), default="local", help="Where jobs run."
+)
+@click.option(
+    "--nj",
+    type=click.IntRange(1, 1000),
+    default=1,
+    help="Jobs for a stage that has --shard or --accumulate.",
+)
+@click.option(
+    "--resources",
+    type=(str, COUNT, COUNT, POSITIVE),
+    multiple=True,
+    metavar="STAGE CPUS GB HOURS",
+    help="What each job of a stage asks of the cluster. A stage that is not named and cannot be "
+    "divided runs on this machine.",
+)
+@click.option(
+    "--submit-options",
+    multiple=True,
+    help="Options for sbatch or qsub, in which {cpus}, {gb} and {time} are filled in.",
+)
+@click.option("--name", help="The step's name in messages and its record.  [default: LOG_PREFIX]")
 @click.option("--always", is_flag=True, help="Run even if up to date.")
-@click.option("--claim", "descriptor", type=int, help="Only lock this open file descriptor.")
+@click.option(
+    "--claim",
+    "descriptor",
+    type=click.IntRange(min=3),
+    metavar="FD",
+    help="For recipes: run no stage, but check the options and lock the folder LOG_PREFIX through "
+    "a file that the shell holds open.",
+)
 @click.argument("log_prefix")
-@click.argument("arguments", metavar="STAGE ARGS...", nargs=-1, type=click.UNPROCESSED)
+@click.argument("words", metavar="STAGE ARGS...", nargs=-1, type=click.UNPROCESSED)
 def command(
     cmd: str,
     nj: int,
+    resources: Requests,
+    submit_options: tuple[str, ...],
     name: str | None,
     always: bool,
     descriptor: int | None,
     log_prefix: str,
-    arguments: tuple[str, ...],
+    words: tuple[str, ...],
 ) -> None:
-    """Run a stage unless its outputs are up to date."""
+    """Run a stage unless it is up to date: unless its options and inputs are those in the record
+    LOG_PREFIX.json, and its outputs are as it left them.
+
+    The log is LOG_PREFIX.log, and those of jobs are in LOG_PREFIX.jobs. A stage that writes only
+    to standard output always runs.
+    """
     if descriptor is not None:
+        _cluster(cmd, resources, submit_options, "")
         claim(descriptor, Path(log_prefix))
         return
-    name = name or log_prefix
-    record_path, log = Path(f"{log_prefix}.json"), Path(f"{log_prefix}.log")
-    record, invocation = None if always else Record.load(record_path), invocation_of(arguments)
-    if record and record.is_untouched(invocation):
-        print(f"{name}: up to date", file=sys.stderr)
+    if not (arguments := list(words)):
+        raise UserError("expected LOG_PREFIX STAGE ARGS..., found no stage (see 'spkv run --help')")
+    name, started, path = name or log_prefix, time.time(), Path(f"{log_prefix}.json")
+    record = None if always else Record.load(path)
+    if record and record.is_untouched(arguments):
+        _tell(f"{name}: up to date")
         return
-    started = time.time()
-    target = main.load_stage(arguments[0])
-    context = target.parse(list(arguments[1:]))
-    inputs = {path: kind.digest for _, kind, path in target.paths(context, InputPath)}
-    outputs = {path: kind.digest for _, kind, path in target.paths(context, OutputPath)}
-    if always or STANDARD_STREAM in outputs:
-        outputs = {}
-    module = Path(str(sys.modules[target.callback.__module__].__file__))
-    configs = (
-        target.make_parser(context)
-        .parse_args(target._spell_out_flags(list(arguments[1:])))[0]
-        .get("config")
-    )
-    configs = configs if isinstance(configs, list) else []
-    before = stamps([*inputs, *map(Path, configs), module]) if outputs else {}
-    plain = all(
-        d is digest_of and (p.is_file() or p.is_dir()) for p, d in (inputs | outputs).items()
-    )
-    lineage = target.lineage(context) if outputs else None
-    fingerprint = digest_json([lineage.fingerprint, str(lineage.shard)]) if lineage else ""
 
-    def describe() -> tuple[dict[str, str], dict[str, str]]:
-        digests = output_digests(outputs)
-        folder = record_path.resolve().parent
-        relative = {os.path.relpath(path.resolve(), folder): d for path, d in digests.items()}
-        return relative, before | stamps(digests) if plain and digests else {}
+    from spkv.cli.dispatch import Dispatcher  # loads NumPy and HDF5
 
-    if record and record.fingerprint == fingerprint:
-        digests, watched = describe()
-        if digests and digests == record.outputs:
-            replace(record, watched=watched, invocation=invocation).save(record_path)
-            print(f"{name}: up to date", file=sys.stderr)
+    dispatcher = Dispatcher(name, log_prefix, arguments)
+    step = dispatcher.step
+    evidence, invocation = Evidence(step, path.parent), invocation_of(arguments)
+    if record and record.fingerprint == evidence.fingerprint:
+        outputs, watched = evidence.outputs()
+        if outputs and outputs == record.outputs:
+            if watched:
+                replace(record, invocation=invocation, watched=watched).save(path)
+            _tell(f"{name}: up to date")
             return
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("w", buffering=1) as stream, redirect_stderr(stream):
-        try:
-            status = main.run(list(arguments))
-        except Exception:
-            traceback.print_exc()
-            status = 1
-    if status > 128:
-        raise main.Interrupted(status - 128)
-    if status:
-        raise failure(f"{name} failed", log)
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    now = time.time()
-    Record(
-        name,
-        context.meta["command"],
-        now - started,
-        usage.ru_utime + usage.ru_stime,
-        now,
-        fingerprint,
-        *describe(),
-        invocation,
-    ).save(record_path)
-    print(f"{name}: done in {now - started:.1f} s", file=sys.stderr)
+
+    is_heavy = step.split_option or any(request[0] == step.stage for request in resources)
+    cluster = _cluster(cmd, resources, submit_options, step.stage) if is_heavy else None
+    if step.outputs and sys.stderr.isatty():
+        print(f"{name} ...", end="\r", file=sys.stderr)
+    os.environ["OMP_NUM_THREADS"] = str(thread_count())  # hands --threads on to the stage
+    dispatcher.run(nj, cluster.run if cluster else None)
+
+    outputs, watched = evidence.outputs()
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    cpu_seconds = sum(u.ru_utime + u.ru_stime for u in usages) + dispatcher.remote_cpu_seconds
+    finished, line = time.time(), shlex.join(["spkv", *arguments])
+    times = (round(finished - started, 3), round(cpu_seconds, 3), finished)
+    Record(name, line, *times, evidence.fingerprint, outputs, invocation, watched).save(path)
+    _tell(f"{name}: done in {finished - started:.1f} s")
+
+
+def _cluster(
+    cmd: str, requests: Requests, templates: tuple[str, ...], stage_name: str
+) -> "Cluster | None":
+    if cmd == "local":
+        return None
+    from spkv.jobs.cluster import Cluster, Resources
+    from spkv.jobs.schedulers import SCHEDULERS
+
+    for program in SCHEDULERS[cmd].PROGRAMS:
+        if not shutil.which(program):
+            raise UserError(f"--cmd {cmd} needs {program}, which is not on the path")
+    table = {request[0]: Resources(*request[1:]) for request in requests}
+    known = [name for group in STAGES.values() for name in group]
+    if unknown := sorted(table.keys() - set(known)):
+        hint = suggestion(unknown[0], known)
+        raise UserError(f"--resources: no stage is named {quoted(unknown[0])}{hint}")
+    request = table.get(stage_name, Resources())
+    options = [word for template in templates for word in request.fill(template)]
+    return Cluster(SCHEDULERS[cmd], options, request.cpus)
+
+
+def _tell(line: str) -> None:
+    print(line, file=sys.stderr)

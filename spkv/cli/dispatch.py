@@ -1,0 +1,129 @@
+"""Where a recipe's step runs: in this process, in local jobs or on a cluster."""
+
+import inspect
+import logging
+import shlex
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, redirect_stderr
+from itertools import pairwise
+from pathlib import Path
+
+import click
+
+from spkv.base.errors import UserError
+from spkv.base.shard import WHOLE
+from spkv.cli import main
+from spkv.cli.options import InputPath, OutputPath
+from spkv.cli.stage import Stage, progress
+from spkv.io.atomic import STANDARD_STREAM
+from spkv.io.header import digest_of
+from spkv.io.lineage import Lineage
+from spkv.jobs.local import run_locally
+from spkv.jobs.logs import failure
+from spkv.jobs.record import is_stored
+from spkv.jobs.splitting import Splitter
+from spkv.jobs.step import Arguments, Backend, Step
+from spkv.jobs.work import PartsFolder
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    """A parsed step. Its log is LOG_PREFIX.log, and its jobs' logs are in LOG_PREFIX.jobs."""
+
+    def __init__(self, name: str, log_prefix: str, arguments: Arguments) -> None:
+        self._name = name
+        self._log, self._job_logs = Path(f"{log_prefix}.log"), Path(f"{log_prefix}.jobs")
+        self._backend: Backend = run_locally
+        self.remote_cpu_seconds = 0.0
+        try:
+            stage = main.load_stage(arguments[0])
+            self._context = stage.parse(arguments[1:])
+            self.step = _describe(stage, self._context, arguments)
+        except UserError as error:
+            raise UserError(f"{name}: {error}") from None
+
+    def run(self, count: int, cluster: Backend | None) -> None:
+        step, self._backend = self.step, cluster or run_locally
+
+        def run_one(label: str, arguments: Arguments) -> None:
+            self._run_jobs({label: arguments}) if cluster else self._run_here(arguments)
+
+        splitter = Splitter(step, count, self._run_jobs)
+        split_option = step.split_option if count > 1 else None
+        with self._logging():
+            if cluster or split_option:
+                log.info(shlex.join(["spkv", *step.arguments]))
+            if split_option == "--accumulate":
+                splitter.run_passes(lambda arguments: run_one("update", arguments))
+            elif split_option == "--shard":
+                splitter.run_shards(self._merge_scores if step.stage == "score" else None)
+            else:
+                run_one("1", step.arguments)
+                if step.split_option == "--shard":
+                    PartsFolder(step.out).keep_only([])
+
+    def _merge_scores(self, parts: list[Path]) -> None:
+        paths = (self._context.params["trials"], *parts, self.step.out)
+        self._run_here(["merge-scores", "--", *map(str, paths)])
+
+    def _run_here(self, arguments: Arguments) -> None:
+        try:
+            status = main.run(arguments)
+        except Exception:
+            traceback.print_exc()
+            status = 1
+        if status > 128:
+            raise main.Interrupted(status - 128)
+        if status:
+            raise failure(f"{arguments[0]} failed", self._log)
+
+    def _run_jobs(self, jobs: Mapping[str, Arguments]) -> None:
+        if not jobs:
+            return
+        self._job_logs.mkdir(exist_ok=True)
+        by_log = {self._job_logs / f"{label}.log": job for label, job in jobs.items()}
+        with closing(self._backend(by_log)) as endings:
+            self.remote_cpu_seconds += sum(progress(endings, len(jobs), self._name))
+
+    @contextmanager
+    def _logging(self) -> Iterator[None]:
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        with (
+            self._log.open("w", buffering=1, errors="backslashreplace") as stream,
+            redirect_stderr(stream),
+        ):
+            logging.basicConfig(format="%(message)s", force=True)
+            try:
+                yield
+            except UserError as error:
+                raise UserError(f"{self._name}: {error}") from None
+
+
+def _describe(stage: Stage, context: click.Context, arguments: Arguments) -> Step:
+    given = context.params
+    outputs = {path: kind.digest for _, kind, path in stage.paths(context, OutputPath)}
+    inputs = {path: kind.digest for _, kind, path in stage.paths(context, InputPath)}
+    if not outputs or STANDARD_STREAM in outputs or given.get("accumulate") or given.get("update"):
+        return Step(arguments, Lineage(arguments[0]), inputs, {}, None)
+    assert stage.callback is not None
+    defaults = Path(inspect.getfile(inspect.unwrap(stage.callback)))
+    inputs |= dict.fromkeys([defaults, *_config_files(arguments)], digest_of)
+    divisible = (
+        len(outputs) == 1
+        and not any(kind.dir_okay for _, kind, _ in stage.paths(context, OutputPath))
+        and all(map(is_stored, inputs))
+        and not any(path.resolve() in map(Path.resolve, inputs) for path in outputs)
+        and given.get("shard", WHOLE) == WHOLE
+    )
+    option = next((f"--{name}" for name in ("accumulate", "shard") if name in given), None)
+    return Step(arguments, stage.lineage(context), inputs, outputs, option if divisible else None)
+
+
+def _config_files(arguments: Arguments) -> list[Path]:
+    joined = (
+        f"{word}={after}" if word == "--config" else word
+        for word, after in pairwise([*arguments, ""])
+    )
+    return [Path(word.partition("=")[2]) for word in joined if word.startswith("--config=")]
