@@ -119,31 +119,57 @@ start_experiment() {
   [[ $cmd == local ]] || run_options+=(--config "$(conf cluster)" --config "$(conf "$cmd")")
   # A recipe that another one calls inherits the open file, and with it the lock.
   [[ /dev/fd/9 -ef $exp/.lock ]] || exec 9>>"$exp/.lock"
-  spkv run "${run_options[@]}" --claim 9 "$exp"
-}
-
-# supervise COMMAND... passes on a signal, and waits while the command cancels its jobs.
-supervise() {
-  "$@" &
-  trap 'stop_child 129' HUP
-  trap 'stop_child 130' INT
-  trap 'stop_child 143' TERM
-  local status=0
-  wait $! || status=$?
-  trap - HUP INT TERM
-  return "$status"
-}
-
-stop_child() {
-  trap '' HUP INT TERM
-  kill -TERM $! 2>/dev/null || true
-  wait $! || true
-  exit "$1"
+  spkv_run "${run_options[@]}" --claim 9 "$exp"
 }
 
 # step NAME STAGE ARGS... runs a stage unless it is up to date.
 step() {
-  supervise spkv run "${run_options[@]}" --name "$1" "$exp/log/$1" "${@:2}"
+  spkv_run "${run_options[@]}" --name "$1" "$exp/log/$1" "${@:2}"
+}
+
+# spkv_run ARGS... is `spkv run ARGS...` without the cost of starting Python: one process runs step
+# after step, for as long as the directory, the environment and the output stay the same.
+spkv_run() {
+  local now status=1
+  now="$BASH_SUBSHELL $PWD $(export -p)"
+  if [[ $now != "${surroundings-}" || ! /dev/fd/1 -ef /dev/fd/5 || ! /dev/fd/2 -ef /dev/fd/6 ]]; then
+    start_runner
+    surroundings=$now
+  fi
+  pass_signals_to "$runner"
+  printf '%s\0' $# "$@" >&7
+  read -r -u 8 && return
+  # The runner ends with the step that fails.
+  surroundings=''
+  wait "$runner" 2>/dev/null || status=$?
+  ((status != 137)) || die "spkv was killed, perhaps for lack of memory; see the newest log in $exp/log"
+  return "$status"
+}
+
+start_runner() {
+  local pipes
+  exec 5>&1 6>&2 7>&- 8<&-
+  pipes=$(mktemp -d)
+  mkfifo "$pipes/requests" "$pipes/replies"
+  spkv run --serve 7 8 7<"$pipes/requests" 8>"$pipes/replies" &
+  runner=$!
+  exec 7>"$pipes/requests" 8<"$pipes/replies"
+  rm -r "$pipes"
+}
+
+# pass_signals_to PID: on an interrupt, wait while that process cancels its jobs, and then end.
+pass_signals_to() {
+  child=$1
+  trap 'stop_child 129' HUP
+  trap 'stop_child 130' INT
+  trap 'stop_child 143' TERM
+}
+
+stop_child() {
+  trap '' HUP INT TERM
+  kill -TERM "$child" 2>/dev/null || true
+  wait "$child" 2>/dev/null || true
+  exit "$1"
 }
 
 # conf NAME prints the path of the configuration file that is in force.
@@ -194,5 +220,8 @@ fuse() {
 run_custom() {
   local folder options=(--systems "$systems" --cmd "$cmd" --nj "$nj")
   for folder in ${conf_dirs[@]+"${conf_dirs[@]}"}; do options+=("--conf=$folder"); done
-  supervise "$BASH" "$recipes/custom/run.sh" "${options[@]}" -- "$1" "$exp"
+  "$BASH" "$recipes/custom/run.sh" "${options[@]}" -- "$1" "$exp" &
+  pass_signals_to $!
+  wait $! || return
+  pass_signals_to "$runner"
 }

@@ -24,4 +24,4 @@ for chain in "${chains[@]}"; do
 done
 
 # The report reads all of EXP, so no record can tell that it is up to date.
-supervise spkv run --always --name report "$exp/log/report" report "$data" "$exp"
+spkv_run --always --name report "$exp/log/report" report "$data" "$exp"

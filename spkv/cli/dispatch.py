@@ -1,12 +1,11 @@
 """Where a recipe's step runs: in this process, in local jobs or on a cluster."""
 
-import inspect
+import gc
 import logging
 import shlex
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, redirect_stderr
-from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -17,11 +16,9 @@ from spkv.cli import main
 from spkv.cli.options import InputPath, OutputPath
 from spkv.cli.stage import Stage, progress
 from spkv.io.atomic import STANDARD_STREAM
-from spkv.io.header import digest_of
 from spkv.io.lineage import Lineage
-from spkv.jobs.local import run_locally
+from spkv.jobs.local import LocalJobs
 from spkv.jobs.logs import failure
-from spkv.jobs.record import is_stored
 from spkv.jobs.splitting import Splitter
 from spkv.jobs.step import Arguments, Backend, Step
 from spkv.jobs.work import PartsFolder
@@ -35,7 +32,7 @@ class Dispatcher:
     def __init__(self, name: str, log_prefix: str, arguments: Arguments) -> None:
         self._name = name
         self._log, self._job_logs = Path(f"{log_prefix}.log"), Path(f"{log_prefix}.jobs")
-        self._backend: Backend = run_locally
+        self._backend: Backend = LocalJobs(main.run).run
         self.remote_cpu_seconds = 0.0
         try:
             stage = main.load_stage(arguments[0])
@@ -45,7 +42,7 @@ class Dispatcher:
             raise UserError(f"{name}: {error}") from None
 
     def run(self, count: int, cluster: Backend | None) -> None:
-        step, self._backend = self.step, cluster or run_locally
+        step, self._backend = self.step, cluster or self._backend
 
         def run_one(label: str, arguments: Arguments) -> None:
             self._run_jobs({label: arguments}) if cluster else self._run_here(arguments)
@@ -74,6 +71,8 @@ class Dispatcher:
         except Exception:
             traceback.print_exc()
             status = 1
+        gc.collect()  # closes the stage's files and frees its arrays before the next one starts
+        gc.freeze()  # what is left is loaded code, which later collections need not search
         if status > 128:
             raise main.Interrupted(status - 128)
         if status:
@@ -103,27 +102,16 @@ class Dispatcher:
 
 def _describe(stage: Stage, context: click.Context, arguments: Arguments) -> Step:
     given = context.params
-    outputs = {path: kind.digest for _, kind, path in stage.paths(context, OutputPath)}
-    inputs = {path: kind.digest for _, kind, path in stage.paths(context, InputPath)}
+    written = [(path, kind) for _, kind, path in stage.paths(context, OutputPath)]
+    outputs = {path: kind.digest for path, kind in written}
     if not outputs or STANDARD_STREAM in outputs or given.get("accumulate") or given.get("update"):
-        return Step(arguments, Lineage(arguments[0]), inputs, {}, None)
-    assert stage.callback is not None
-    defaults = Path(inspect.getfile(inspect.unwrap(stage.callback)))
-    inputs |= dict.fromkeys([defaults, *_config_files(arguments)], digest_of)
-    divisible = (
-        len(outputs) == 1
-        and not any(kind.dir_okay for _, kind, _ in stage.paths(context, OutputPath))
-        and all(map(is_stored, inputs))
-        and not any(path.resolve() in map(Path.resolve, inputs) for path in outputs)
+        return Step(arguments, Lineage(arguments[0]), {}, None)
+    inputs = [path.resolve() for _, _, path in stage.paths(context, InputPath)]
+    is_divisible = (
+        [kind.dir_okay for _, kind in written] == [False]  # one file
+        and written[0][0].resolve() not in inputs  # which the stage itself refuses
+        and all(path.is_file() or path.is_dir() for path in inputs)  # a pipe has one reader
         and given.get("shard", WHOLE) == WHOLE
     )
     option = next((f"--{name}" for name in ("accumulate", "shard") if name in given), None)
-    return Step(arguments, stage.lineage(context), inputs, outputs, option if divisible else None)
-
-
-def _config_files(arguments: Arguments) -> list[Path]:
-    joined = (
-        f"{word}={after}" if word == "--config" else word
-        for word, after in pairwise([*arguments, ""])
-    )
-    return [Path(word.partition("=")[2]) for word in joined if word.startswith("--config=")]
+    return Step(arguments, stage.lineage(context), outputs, option if is_divisible else None)

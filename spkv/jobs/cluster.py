@@ -10,6 +10,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 import uuid
 from collections.abc import Generator, Mapping
@@ -18,13 +19,14 @@ from pathlib import Path
 
 from spkv.base.errors import UserError, quoted
 from spkv.io.lineage import digest_json
-from spkv.jobs.local import SPKV
 from spkv.jobs.logs import failure
 from spkv.jobs.schedulers import Scheduler
 from spkv.jobs.step import Arguments
 
 log = logging.getLogger(__name__)
 
+# -P: a folder named spkv in the working directory must not stand in for the package.
+SPKV = (sys.executable, "-P", "-m", "spkv")
 ATTEMPTS = 4
 LONGEST_PAUSE = 2.0  # seconds between looks at the status files
 LONGEST_SILENCE = 30.0  # seconds between questions to the scheduler

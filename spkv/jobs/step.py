@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from spkv.io.lineage import Lineage
+from spkv.io.lineage import Lineage, digest_json
 
 Arguments = list[str]  # what follows `spkv` on a command line
 Digester = Callable[[Path], str]
@@ -20,13 +20,16 @@ class Step:
 
     arguments: Arguments
     lineage: Lineage
-    inputs: dict[Path, Digester]  # with the files that options come from
     outputs: dict[Path, Digester]  # empty where a record cannot vouch for what the stage makes
     split_option: str | None  # --shard or --accumulate, if the work can be divided
 
     @property
     def stage(self) -> str:
         return self.arguments[0]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest_json([self.lineage.fingerprint, str(self.lineage.shard)])
 
     @property
     def out(self) -> Path:

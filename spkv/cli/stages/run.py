@@ -1,26 +1,25 @@
 import logging
 import os
-import resource
 import shlex
 import shutil
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from spkv.base.errors import UserError, quoted, suggestion
 from spkv.base.parallel import thread_count
+from spkv.cli import main
 from spkv.cli.catalog import STAGES
+from spkv.cli.dispatch import Dispatcher
 from spkv.cli.options import COUNT, POSITIVE
 from spkv.cli.stage import stage
+from spkv.jobs.cluster import Cluster, Resources
 from spkv.jobs.lock import claim
-from spkv.jobs.record import Evidence, Record, invocation_of
-
-if TYPE_CHECKING:
-    from spkv.jobs.cluster import Cluster
+from spkv.jobs.record import Record, output_digests
+from spkv.jobs.requests import serve
+from spkv.jobs.schedulers import SCHEDULERS
 
 Requests = tuple[tuple[str, int, int, float], ...]
 
@@ -64,8 +63,15 @@ logging.getLogger("spkv.cli.stage").addFilter(lambda r: not r.getMessage().start
     help="For recipes: run no stage, but check the options and lock the folder LOG_PREFIX through "
     "a file that the shell holds open.",
 )
-@click.argument("log_prefix")
-@click.argument("words", metavar="STAGE ARGS...", nargs=-1, type=click.UNPROCESSED)
+@click.option(
+    "--serve",
+    "pipes",
+    type=(int, int),
+    metavar="FD FD",
+    help="For recipes: stay, read one run's arguments after another from the first descriptor, "
+    "and answer on the second.",
+)
+@click.argument("words", metavar="LOG_PREFIX STAGE ARGS...", nargs=-1, type=click.UNPROCESSED)
 def command(
     cmd: str,
     nj: int,
@@ -74,7 +80,7 @@ def command(
     name: str | None,
     always: bool,
     descriptor: int | None,
-    log_prefix: str,
+    pipes: tuple[int, int] | None,
     words: tuple[str, ...],
 ) -> None:
     """Run a stage unless it is up to date: unless its options and inputs are those in the record
@@ -83,30 +89,23 @@ def command(
     The log is LOG_PREFIX.log, and those of jobs are in LOG_PREFIX.jobs. A stage that writes only
     to standard output always runs.
     """
-    if descriptor is not None:
+    if pipes:
+        raise click.exceptions.Exit(serve(*pipes, lambda request: main.run(["run", *request])))
+    if len(words) < (1 if descriptor else 2):
+        raise UserError("expected LOG_PREFIX STAGE ARGS... (see 'spkv run --help')")
+    log_prefix, *arguments = words
+    if descriptor:
         _cluster(cmd, resources, submit_options, "")
         claim(descriptor, Path(log_prefix))
         return
-    if not (arguments := list(words)):
-        raise UserError("expected LOG_PREFIX STAGE ARGS..., found no stage (see 'spkv run --help')")
-    name, started, path = name or log_prefix, time.time(), Path(f"{log_prefix}.json")
-    record = None if always else Record.load(path)
-    if record and record.is_untouched(arguments):
-        _tell(f"{name}: up to date")
-        return
 
-    from spkv.cli.dispatch import Dispatcher  # loads NumPy and HDF5
-
+    name, path = name or log_prefix, Path(f"{log_prefix}.json")
+    started, cpu_before = time.time(), _cpu_seconds()
     dispatcher = Dispatcher(name, log_prefix, arguments)
     step = dispatcher.step
-    evidence, invocation = Evidence(step, path.parent), invocation_of(arguments)
-    if record and record.fingerprint == evidence.fingerprint:
-        outputs, watched = evidence.outputs()
-        if outputs and outputs == record.outputs:
-            if watched:
-                replace(record, invocation=invocation, watched=watched).save(path)
-            _tell(f"{name}: up to date")
-            return
+    if not always and (record := Record.load(path)) and record.vouches_for(step, path.parent):
+        print(f"{name}: up to date", file=sys.stderr)
+        return
 
     is_heavy = step.split_option or any(request[0] == step.stage for request in resources)
     cluster = _cluster(cmd, resources, submit_options, step.stage) if is_heavy else None
@@ -115,23 +114,29 @@ def command(
     os.environ["OMP_NUM_THREADS"] = str(thread_count())  # hands --threads on to the stage
     dispatcher.run(nj, cluster.run if cluster else None)
 
-    outputs, watched = evidence.outputs()
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    cpu_seconds = sum(u.ru_utime + u.ru_stime for u in usages) + dispatcher.remote_cpu_seconds
-    finished, line = time.time(), shlex.join(["spkv", *arguments])
-    times = (round(finished - started, 3), round(cpu_seconds, 3), finished)
-    Record(name, line, *times, evidence.fingerprint, outputs, invocation, watched).save(path)
-    _tell(f"{name}: done in {finished - started:.1f} s")
+    record = Record(
+        name=name,
+        command=shlex.join(["spkv", *arguments]),
+        seconds=round(time.time() - started, 3),
+        cpu_seconds=round(_cpu_seconds() - cpu_before + dispatcher.remote_cpu_seconds, 3),
+        finished=time.time(),
+        fingerprint=step.fingerprint,
+        outputs=output_digests(step.outputs, path.parent),
+    )
+    record.save(path)
+    print(f"{name}: done in {record.seconds:.1f} s", file=sys.stderr)
+
+
+def _cpu_seconds() -> float:
+    """Of this process and its finished children."""
+    return sum(os.times()[:4])
 
 
 def _cluster(
     cmd: str, requests: Requests, templates: tuple[str, ...], stage_name: str
-) -> "Cluster | None":
+) -> Cluster | None:
     if cmd == "local":
         return None
-    from spkv.jobs.cluster import Cluster, Resources
-    from spkv.jobs.schedulers import SCHEDULERS
-
     for program in SCHEDULERS[cmd].PROGRAMS:
         if not shutil.which(program):
             raise UserError(f"--cmd {cmd} needs {program}, which is not on the path")
@@ -143,7 +148,3 @@ def _cluster(
     request = table.get(stage_name, Resources())
     options = [word for template in templates for word in request.fill(template)]
     return Cluster(SCHEDULERS[cmd], options, request.cpus)
-
-
-def _tell(line: str) -> None:
-    print(line, file=sys.stderr)
