@@ -7,6 +7,7 @@ from functools import partial
 from spkv.base.parallel import parallel_map
 from spkv.corpora.task import Recording
 from spkv.io.generated import Draft
+from spkv.simulation.codecs import to_pcm
 from spkv.simulation.seeding import generator_for
 from spkv.simulation.voices import SAMPLE_RATE, Voice, speak
 
@@ -32,5 +33,7 @@ def _record(draft: Draft, part: str, seconds: float, seed: int, take: tuple[int,
     name = f"{person}-{part}{take[1] + 1:02}"
     rng = generator_for(seed, name)
     voice = Voice.draw(gender, generator_for(seed, person)).at_sitting(rng)
-    path = draft.write_audio(name, speak(voice, seconds, rng), SAMPLE_RATE)
+    path = draft.add_audio(
+        name, [seed, seconds], SAMPLE_RATE, lambda: to_pcm(speak(voice, seconds, rng))
+    )
     return Recording(name, path, person, gender, sitting=name)

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
+from spkv.io.datadir import DataDir, write_datadir
 from spkv.io.lists import write_rows
+from spkv.simulation.seeding import generator_for
 
 
 @dataclass(frozen=True)
@@ -16,23 +19,36 @@ class Recording:
     sitting: str
 
 
-def write_task(folder: Path, parts: Mapping[str, Sequence[Recording]], notice: str) -> None:
-    """`parts` has train, enroll and test. Each enrolment recording is a model of its own, and is
-    tried against every test of its gender, except those from its own sitting."""
+def write_task(
+    folder: Path,
+    parts: Mapping[str, Sequence[Recording]],
+    notice: str,
+    impostors: int | None = None,
+    seed: int = 0,
+) -> None:
+    """`parts` has train, enroll and test. Each enrolment recording is a model of its own."""
     for part, recordings in parts.items():
-        speakers = [r.name if part == "enroll" else r.person for r in recordings]
-        genders = dict(zip(speakers, (r.gender for r in recordings), strict=True))
-        write_rows(folder / part / "wav.scp", ((r.name, r.path) for r in recordings))
-        write_rows(
-            folder / part / "utt2spk", zip((r.name for r in recordings), speakers, strict=True)
+        people = {r.name: r.person for r in recordings}
+        speakers = {name: name for name in people} if part == "enroll" else people
+        data = DataDir(
+            {r.name: r.path for r in recordings},
+            utt2spk=speakers,
+            spk2gender={speakers[r.name]: r.gender for r in recordings},
+            model2spk=people if part == "enroll" else {},
+            utt2sitting={r.name: r.sitting for r in recordings},
         )
-        write_rows(folder / part / "spk2gender", genders.items())
-    write_rows(folder / "enroll" / "model2spk", ((r.name, r.person) for r in parts["enroll"]))
-    trials = (
-        (model.name, test.name, "target" if model.person == test.person else "nontarget")
-        for model in parts["enroll"]
-        for test in parts["test"]
-        if model.gender == test.gender and model.sitting != test.sitting
-    )
-    write_rows(folder / "trials", trials)
+        write_datadir(folder / part, data)
+    trials = (_trials_of(model, parts["test"], impostors, seed) for model in parts["enroll"])
+    write_rows(folder / "trials", chain.from_iterable(trials))
     write_rows(folder / "notice", [[notice]])
+
+
+def _trials_of(
+    model: Recording, tests: Sequence[Recording], impostors: int | None, seed: int
+) -> list[tuple[str, str, str]]:
+    """The person's tests from other sittings, and up to `impostors` others of the same gender."""
+    own = [t for t in tests if t.person == model.person and t.sitting != model.sitting]
+    others = [t for t in tests if t.person != model.person and t.gender == model.gender]
+    chosen = sorted(generator_for(seed, model.name).permutation(len(others))[:impostors])
+    targets = [(model.name, test.name, "target") for test in own]
+    return targets + [(model.name, others[index].name, "nontarget") for index in chosen]

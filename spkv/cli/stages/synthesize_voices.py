@@ -46,7 +46,7 @@ def command(
         "enroll": PartSize(eval_speakers, enroll_recordings, enroll_seconds),
         "test": PartSize(eval_speakers, test_recordings, test_seconds),
     }
-    with generate_folder(out_dir) as draft:
+    with generate_folder(out_dir, "synthesize-voices") as draft:
         parts = {}
         for part, size in sizes.items():
             recordings = synthesize_part(draft, part, size, seed)
