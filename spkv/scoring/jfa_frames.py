@@ -1,0 +1,37 @@
+"""The paper's JFA score: take the channel out of each frame (Eq. 3), then score as GMM-UBM does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spkv.base.arrays import Array
+from spkv.gmm.kernel import in_pieces
+from spkv.scoring.frames import FrameSystem
+from spkv.subspace.jfa import Jfa
+from spkv.subspace.posterior import batch_size, runs, whiten
+
+
+class FrameJfaSystem(FrameSystem):
+    """A model is the speaker's factors [y z], as in `LinearJfaSystem`."""
+
+    def __init__(self, jfa: Jfa, top_c: int) -> None:
+        super().__init__(jfa.ubm, top_c)
+        self._jfa, self._deviations = jfa, np.sqrt(jfa.ubm.variances, dtype=np.float32)
+
+    def enroll(self, recordings: Sequence[Array], groups: Sequence[Array]) -> Array:
+        return self._jfa.enroll(self.kernel.statistics(recordings), groups)
+
+    def mean_shifts(self, models: Array) -> Array:
+        shifts = self._jfa.offsets(models)
+        shifts *= self._deviations
+        return shifts
+
+    def compensate(self, recordings: Sequence[Array]) -> list[Array]:
+        compensated = []
+        for run in runs(len(recordings), batch_size(self._jfa.ubm)):
+            stats = whiten(self._jfa.ubm, self.kernel.statistics(recordings[run]))
+            channels = self._jfa.channel_offsets(stats) * self._deviations
+            for frames, channel in zip(recordings[run], channels, strict=True):
+                pieces = [x - self.kernel.posteriors(x).mix(channel) for x in in_pieces(frames)]
+                compensated.append(np.concatenate(pieces))
+        return compensated

@@ -1,0 +1,169 @@
+"""Training one subspace: a few cheap warm-up passes, then EM with minimum divergence.
+
+From a random start, EM spends its first passes finding the principal directions. If each
+recording's counts were n p_c, with p the UBM's weights, then F_c / √N_c would be √(n p_c) W_c w
+plus white noise, and those directions would be plain principal components. The warm-up finds
+them by subspace iteration, which needs no posterior.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spkv.base.arrays import Array
+from spkv.base.parallel import parallel_map, thread_count
+from spkv.gmm.model import Gmm
+from spkv.subspace import packed
+from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, Whitened, runs
+
+COLUMNS_PER_PIECE = 1024
+# A component that saw no frames gets zero loadings, not a singular system.
+RIDGE_FRAMES = 1e-3
+# A direction that the warm-up finds no stronger than noise keeps this much, for EM to grow.
+WEAKEST_SIGNAL = 0.1
+TINY = 1e-12
+
+# Each reads and whitens one batch; they are called on threads.
+Batches = Sequence[Callable[[], Whitened]]
+
+
+@dataclass(frozen=True)
+class SubspaceSums:
+    """Sums over recordings, or over speakers. A warm-up pass has no second moments."""
+
+    cross: Array  # (C, D, R): Σ F_c E[w]'
+    second: Array  # (C, P): Σ N_c E[ww'], packed
+    prior: Array  # (P,): Σ E[ww'], packed
+    count: int
+    frames: float
+    objective: float
+
+    @property
+    def objective_per_frame(self) -> float:
+        return self.objective / max(self.frames, TINY)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The passes that train one subspace, counted from 0."""
+
+    warm_ups: int
+    iterations: int
+
+    def names(self, symbol: str) -> list[str]:
+        warm_up = [f"{symbol} warm-up, variance found per frame"]
+        return warm_up * self.warm_ups + [f"{symbol} log-likelihood gain"] * self.iterations
+
+    def accumulate(self, index: int, ubm: Gmm, loadings: Array, batches: Batches) -> SubspaceSums:
+        if index < self.warm_ups:
+            return accumulate_warm_up(ubm, loadings, batches)
+        return accumulate_em(loadings, batches)
+
+    def update(self, index: int, ubm: Gmm, loadings: Array, sums: SubspaceSums) -> Array:
+        return update_warm_up(ubm, loadings, sums) if index < self.warm_ups else update_em(sums)
+
+
+def random_loadings(ubm: Gmm, rank: int, rng: np.random.Generator) -> Array:
+    """Whitened loadings that move each mean by about a third of a standard deviation."""
+    return rng.standard_normal((*ubm.means.shape, rank), np.float32) / (3 * max(rank, 1) ** 0.5)
+
+
+def accumulate_em(loadings: Array, batches: Batches) -> SubspaceSums:
+    subspace, triangle = Subspace(loadings), packed.packed_size(loadings.shape[2])
+    cross, prior = np.zeros(loadings.shape, np.float32), np.zeros(triangle)
+    second = np.zeros((len(loadings), triangle), np.float32)
+    count, frames, gain = 0, 0.0, 0.0
+    for results in _rounds(lambda stats: (stats, subspace.posterior(stats)), batches):
+        for stats, posterior in results:
+            _add_product(cross, stats.sums, posterior.means)
+            _add_product(second, stats.counts, posterior.second_moments)
+            prior += posterior.second_moments.sum(axis=0)
+            count += len(stats.counts)
+            frames += float(stats.counts.sum(dtype=float))
+            gain += posterior.gain
+        del stats, posterior
+    return SubspaceSums(cross, second, prior, count, frames, gain)
+
+
+def update_em(sums: SubspaceSums) -> Array:
+    """W_c = (Σ F_c E[w]') (Σ N_c E[ww'])⁻¹, then minimum divergence: the factors' measured
+    covariance moves into W, so that their prior is N(0, I) again."""
+    rank = sums.cross.shape[2]
+    spread = np.linalg.cholesky(packed.unpack(sums.prior, rank) / sums.count).astype(np.float32)
+    loadings = np.empty_like(sums.cross)
+
+    def solve(components: slice) -> None:
+        second = sums.second[components].copy()
+        second[:, packed.diagonal_positions(rank)] += RIDGE_FRAMES
+        solved = packed.solve(second, sums.cross[components])
+        loadings[components] = (solved.reshape(-1, rank) @ spread).reshape(solved.shape)
+
+    list(parallel_map(solve, runs(len(loadings), COMPONENTS_PER_PIECE)))
+    return loadings
+
+
+def accumulate_warm_up(ubm: Gmm, loadings: Array, batches: Batches) -> SubspaceSums:
+    """`cross` is the scatter of F / √N times the current directions."""
+    directions = Subspace(_directions(ubm, loadings))
+
+    def project(stats: Whitened) -> tuple[Array, Array, float]:
+        scaled = stats.sums * np.maximum(stats.counts, TINY)[:, :, None] ** -0.5
+        return scaled, directions.project(scaled), float(stats.counts.sum(dtype=float))
+
+    cross, count, frames, variance = np.zeros(loadings.shape, np.float32), 0, 0.0, 0.0
+    for results in _rounds(project, batches):
+        for scaled, coordinates, batch_frames in results:
+            _add_product(cross, scaled, coordinates)
+            count += len(scaled)
+            frames += batch_frames
+            variance += float(np.square(coordinates).sum(dtype=float))
+    return SubspaceSums(cross, np.zeros(0), np.zeros(0), count, frames, variance)
+
+
+def update_warm_up(ubm: Gmm, loadings: Array, sums: SubspaceSums) -> Array:
+    """With covariance S, directions Q and Y = SQ, take the principal axes of Y (Q'Y)⁻¹ Y' ≈ S."""
+    rank = loadings.shape[2]
+    image = sums.cross.reshape(-1, rank) / sums.count
+    values, axes = np.linalg.eigh(_directions(ubm, loadings).reshape(-1, rank).T @ image)
+    root = axes / np.sqrt(np.maximum(values, 1e-6 * values[-1] + TINY))
+    variances, rotation = np.linalg.eigh(root.T @ (image.T @ image) @ root)
+    signal = np.maximum(variances - 1, WEAKEST_SIGNAL) * sums.count / max(sums.frames, TINY)
+    mixing = root @ rotation * np.sqrt(signal / np.maximum(variances, WEAKEST_SIGNAL))
+    return (image @ mixing).reshape(loadings.shape) / _root_weights(ubm)
+
+
+def _directions(ubm: Gmm, loadings: Array) -> Array:
+    """√p_c W_c, with columns of unit length."""
+    scaled = loadings * _root_weights(ubm)
+    scaled /= np.sqrt(np.einsum("cdr,cdr->r", scaled, scaled)) + TINY
+    return scaled
+
+
+def _root_weights(ubm: Gmm) -> Array:
+    return np.sqrt(np.maximum(ubm.weights, 1e-6), dtype=np.float32)[:, None, None]
+
+
+def _rounds(work: Callable[[Whitened], Any], batches: Batches) -> Iterator[list[Any]]:
+    """One batch for each thread at a time. The sums are too large for threads to have their own,
+    so between rounds the threads share out the adding."""
+    for start in range(0, len(batches), thread_count()):
+        results = list(parallel_map(lambda read: work(read()), batches[start:][: thread_count()]))
+        yield results
+        results.clear()
+
+
+def _add_product(total: Array, left: Array, right: Array) -> None:
+    """total += left' right, in pieces along its longer side."""
+    left = left.reshape(len(left), -1)
+    total = total.reshape(left.shape[1], right.shape[1])
+
+    def add_rows(piece: slice) -> None:
+        total[piece] += left[:, piece].T @ right
+
+    def add_columns(piece: slice) -> None:
+        total[:, piece] += left.T @ right[:, piece]
+
+    add = add_rows if total.shape[0] > total.shape[1] else add_columns
+    list(parallel_map(add, runs(max(total.shape), COLUMNS_PER_PIECE)))

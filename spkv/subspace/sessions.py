@@ -1,0 +1,74 @@
+"""Streaming statistics by recording and by speaker."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from spkv.base.arrays import Array
+from spkv.gmm.model import Gmm, Statistics
+from spkv.subspace.em import Batches
+from spkv.subspace.posterior import Whitened, batch_size, runs, whiten
+
+log = logging.getLogger(__name__)
+
+
+class Recordings(Protocol):
+    """Statistics that can be read a part at a time, as an archive's can."""
+
+    def __len__(self) -> int: ...
+
+    def read(self, positions: Array | slice) -> Statistics: ...
+
+
+def group_by_label(labels: Sequence[str]) -> list[Array]:
+    """The positions of each label, in order of first appearance."""
+    positions: dict[str, list[int]] = {}
+    for position, label in enumerate(labels):
+        positions.setdefault(label, []).append(position)
+    return [np.array(members) for members in positions.values()]
+
+
+def flatten(groups: Sequence[Array]) -> tuple[Array, Array]:
+    """The members of all groups end to end, and the group of each."""
+    owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    return np.concatenate([np.zeros(0, int), *groups]), owners
+
+
+def group_means(vectors: Array, groups: Sequence[Array]) -> Array:
+    return np.array([vectors[group].mean(axis=0) for group in groups])
+
+
+def whitened_reader(ubm: Gmm, recordings: Recordings) -> Callable[[Array], Whitened]:
+    return lambda positions: whiten(ubm, recordings.read(positions))
+
+
+def by_recording(ubm: Gmm, read: Callable[[Array], Whitened], positions: Array) -> Batches:
+    return [partial(read, positions[run]) for run in runs(len(positions), batch_size(ubm))]
+
+
+def by_speaker(ubm: Gmm, read: Callable[[Array], Whitened], groups: Sequence[Array]) -> Batches:
+    """Batches with one row for each group: the sum of its recordings' statistics."""
+
+    def pool(speakers: Sequence[Array]) -> Whitened:
+        counts = np.zeros((len(speakers), ubm.num_components), np.float32)
+        sums = np.zeros((len(speakers), *ubm.means.shape), np.float32)
+        positions, owners = flatten(speakers)
+        for run in runs(len(positions), -(-batch_size(ubm) // 4)):
+            stats = read(positions[run])
+            for row, owner in enumerate(owners[run]):
+                counts[owner] += stats.counts[row]
+                sums[owner] += stats.sums[row]
+        return Whitened(counts, sums)
+
+    return [partial(pool, groups[run]) for run in runs(len(groups), batch_size(ubm))]
+
+
+def supported_rank(option: str, asked: int, limits: dict[str, int]) -> int:
+    """`asked`, or the least of `limits` (cause -> limit) with a line in the log."""
+    cause, limit = min(limits.items(), key=lambda item: item[1])
+    if asked > limit:
+        log.warning(f"{option} reduced from {asked} to {limit}, which is {cause}")
+    return min(asked, limit)
