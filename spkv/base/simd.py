@@ -11,11 +11,14 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
+from numba.cpython.unsafe import numbers
 from numba.extending import models, register_model
 
 LANES = 8
 
-intrinsic: Any = extending.intrinsic  # numba's own annotations mistake the arguments
+# Typed as Any because numba's own annotations mistake the arguments.
+intrinsic: Any = extending.intrinsic
+trailing_zeros: Any = numbers.trailing_zeros
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 

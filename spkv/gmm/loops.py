@@ -5,7 +5,6 @@ Posteriors are sparse: frame t has `components[k]` with `values[k]` for k from `
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from spkv.base.arrays import Array
 from spkv.base.jit import kernel
@@ -20,6 +19,7 @@ from spkv.base.simd import (
     splat,
     store,
     sum_of_lanes,
+    trailing_zeros,
 )
 
 BLOCK_FRAMES = 256
