@@ -1,20 +1,22 @@
 """Score files: Kaldi's `model test score` lines, or HDF5 where the name ends in .h5.
 
 A text file's header goes beside it, in NAME.json. It tells fusion and evaluation which system
-made the scores and which trials have a fallback score.
+made the scores and which trials have a fallback score. NIST's submission format is read too.
 """
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import h5py
 import numpy as np
 import xxhash
 
 from spkv.base.arrays import Array
-from spkv.base.errors import UserError, quoted
+from spkv.base.errors import UserError
 from spkv.io.atomic import STANDARD_STREAM, atomic_text
 from spkv.io.header import (
     Header,
@@ -23,13 +25,15 @@ from spkv.io.header import (
     find_header,
     is_hdf5,
     open_hdf5,
+    read_header,
     refuse_other_kind,
     sidecar_of,
 )
 from spkv.io.lineage import Lineage, digest_bytes, digest_json
-from spkv.io.trials import Trials, Vocabulary, read_columns, require_distinct
+from spkv.io.tables import Column, read_table, write_table
+from spkv.io.trials import Trials, parse_labels, require_distinct
 
-LINES_PER_WRITE = 1 << 16
+FITTED_NOTES = ("fitted_models", "fitted_tests")
 
 
 @dataclass(frozen=True)
@@ -41,13 +45,30 @@ class Scores:
     fallback_models: frozenset[str] = frozenset()
     fallback_tests: frozenset[str] = frozenset()
     notes: dict[str, Any] = field(default_factory=dict)
+    accepted: Array | None = None  # (trials,) bool: the decisions of a NIST submission
 
     @property
     def is_fallback(self) -> Array:
         """(trials,) bool."""
-        models = np.array([name in self.fallback_models for name in self.trials.model_ids], bool)
-        tests = np.array([name in self.fallback_tests for name in self.trials.test_ids], bool)
-        return models[self.trials.models] | tests[self.trials.tests]
+        models, tests = self.trials.columns()
+        return _ids_among(self.fallback_models, *models) | _ids_among(self.fallback_tests, *tests)
+
+    @property
+    def is_fitted(self) -> Array:
+        """(trials,) bool: a fusion behind the score was fitted on both the model and the test."""
+        models, tests = self.trials.columns()
+        fitted_models, fitted_tests = (set(self.notes.get(name, ())) for name in FITTED_NOTES)
+        return _ids_among(fitted_models, *models) & _ids_among(fitted_tests, *tests)
+
+    def aligned(self, path: Path, trials: Trials, trials_path: Path) -> "Scores":
+        """The scores of `trials`, in their order."""
+        positions = align_scores(self, path, trials, trials_path)
+        return replace(
+            self,
+            trials=replace(trials, is_target=None),
+            values=self.values[positions],
+            accepted=None if self.accepted is None else self.accepted[positions],
+        )
 
 
 def write_scores(path: Path, scores: Scores, lineage: Lineage) -> None:
@@ -65,7 +86,7 @@ def write_scores(path: Path, scores: Scores, lineage: Lineage) -> None:
         return
     refuse_other_kind(path, "scores")
     with atomic_text(path) as stream:
-        _write_lines(stream, scores)
+        write_table(stream, scores.trials.columns(), scores.values)
         if path != STANDARD_STREAM:
             stream.flush()
             digest = digest_bytes(Path(stream.name))
@@ -80,13 +101,17 @@ def read_scores(path: Path) -> Scores:
         header.require_kind("scores")
         if not path.stat().st_size:  # a shard can be empty
             return Scores(Trials([], [], *np.empty((2, 0), np.int32)), np.empty(0), header.key)
-    trials, values = _read_datasets(path) if is_hdf5(path) else _read_lines(path)
-    require_distinct(trials, path)
+    plain = _read_datasets(path) if is_hdf5(path) else _read_lines(path)
+    require_distinct(plain.trials, path)
     if header is None:
-        return Scores(trials, values)
+        return plain
     notes = dict(header.notes)
     fallback = (frozenset(notes.pop(name, ())) for name in ("fallback_models", "fallback_tests"))
-    return Scores(trials, values, header.key, next(fallback), next(fallback), notes)
+    return Scores(plain.trials, plain.values, header.key, next(fallback), next(fallback), notes)
+
+
+def read_aligned(paths: Sequence[Path], trials: Trials, trials_path: Path) -> list[Scores]:
+    return [read_scores(path).aligned(path, trials, trials_path) for path in paths]
 
 
 def align_scores(scores: Scores, scores_path: Path, trials: Trials, trials_path: Path) -> Array:
@@ -104,40 +129,48 @@ def align_scores(scores: Scores, scores_path: Path, trials: Trials, trials_path:
     return positions
 
 
-def _write_lines(stream: TextIO, scores: Scores) -> None:
-    trials = scores.trials
-    model_ids, test_ids = np.array(trials.model_ids, object), np.array(trials.test_ids, object)
-    for start in range(0, len(trials), LINES_PER_WRITE):
-        block = slice(start, start + LINES_PER_WRITE)
-        columns = [model_ids[trials.models[block]], test_ids[trials.tests[block]]]
-        cells = np.stack([*columns, scores.values[block].astype(object)], axis=1)
-        stream.write("%s %s %.8g\n" * len(cells) % tuple(cells.ravel().tolist()))
+def require_replaceable(path: Path, stage: str) -> None:
+    """Where a stage's inputs vary in number, a forgotten OUT makes the last input the output."""
+    if not (path.is_file() and path.stat().st_size):
+        return
+    with suppress(OSError, KeyError, TypeError, ValueError):
+        if is_hdf5(path):
+            made_by = read_header(path).lineage.stage
+        else:  # even if the scores were damaged since
+            made_by = json.loads(sidecar_of(path).read_bytes())["stage"]
+        if made_by == stage:
+            return
+    raise UserError(
+        f"{path} exists and {stage} did not make it; name the output last, or delete it"
+    )
 
 
-def _read_lines(path: Path) -> tuple[Trials, Array]:
-    models, tests, blocks = Vocabulary(), Vocabulary(), []
-    for (model_words, test_words, words), lines in read_columns(path, (3,), "model test score"):
-        models.add(model_words)
-        tests.add(test_words)
-        try:
-            values = np.array(words, np.float64)
-        except ValueError:
-            values = np.array([_number_or_nan(word) for word in words])
-        if len(bad := np.flatnonzero(~np.isfinite(values))):
-            raise UserError(
-                f"{path}, line {lines[bad[0]]}: expected 'model test score' with a finite score "
-                f"such as -1.25, found {quoted(words[bad[0]])}"
-            )
-        blocks.append(values)
-    (model_ids, model_indices), (test_ids, test_indices) = models.finish(), tests.finish()
-    return Trials(model_ids, test_ids, model_indices, test_indices), np.concatenate(blocks)
+def _ids_among(names: Collection[str], ids: list[str], indices: Array) -> Array:
+    if not names:
+        return np.zeros(len(indices), bool)
+    return np.array([name in names for name in ids], bool)[indices]
 
 
-def _number_or_nan(word: str) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        return np.nan
+def _read_lines(path: Path) -> Scores:
+    table = read_table(path, (3, 8, 9), "model test score", ends_in_number=True)
+    if len(table.columns) == 2:
+        return Scores(Trials.from_columns(table.columns[0], table.columns[1]), table.numbers)
+    # NIST's submission: four fields of the task, model, segment, side (not in 2004), decision.
+    models, *test_parts, decisions = table.columns[4:]
+    trials = Trials.from_columns(models, _nist_test_ids(test_parts))
+    accepted = parse_labels(path, decisions, table.lines, {"t": True, "f": False})
+    return Scores(trials, table.numbers, accepted=accepted)
+
+
+def _nist_test_ids(parts: list[Column]) -> Column:
+    """`segment-side` in lower case, as the importers name recordings."""
+    names = [[word.lower() for word in part.words] for part in parts]
+    shape = [len(words) for words in names]
+    codes = np.ravel_multi_index([part.indices for part in parts], shape)
+    distinct, indices = np.unique(codes, return_inverse=True)
+    words = (np.array(n)[i] for n, i in zip(names, np.unravel_index(distinct, shape), strict=True))
+    ids, folded = np.unique(list(map("-".join, zip(*words, strict=True))), return_inverse=True)
+    return Column(ids.tolist(), folded[indices].astype(np.int32))
 
 
 def _write_datasets(file: h5py.File, scores: Scores) -> str:
@@ -150,14 +183,18 @@ def _write_datasets(file: h5py.File, scores: Scores) -> str:
     return digest_json([content.hexdigest(), trials.model_ids, trials.test_ids])
 
 
-def _read_datasets(path: Path) -> tuple[Trials, Array]:
+def _read_datasets(path: Path) -> Scores:
     with open_hdf5(path)[0] as file:
         try:
             model_ids, test_ids = (file[n].asstr()[()].tolist() for n in ("model_ids", "test_ids"))
             trials = Trials(model_ids, test_ids, file["models"][()], file["tests"][()])
             values = file["data"][()].astype(np.float64)
-        except (KeyError, OSError, TypeError):
+        except (KeyError, OSError, TypeError, ValueError, AttributeError):
             raise damaged(path) from None
+    for ids, indices in trials.columns():
+        shaped = indices.dtype.kind == "i" and indices.shape == values.shape == (values.size,)
+        if not (shaped and ((indices >= 0) & (indices < len(ids))).all()):
+            raise damaged(path)
     if len(bad := np.flatnonzero(~np.isfinite(values))):
         raise UserError(f"{path}: {len(bad)} trials score NaN or infinity: {trials.names(bad)}")
-    return trials, values
+    return Scores(trials, values)

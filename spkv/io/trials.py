@@ -1,16 +1,15 @@
 """Trial lists, held as indices into tables of ids so that ten million trials stay small."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.base.errors import UserError, examples, quoted
-from spkv.io.lists import read_blocks, write_rows, wrong_line
+from spkv.io.atomic import atomic_text
+from spkv.io.tables import Column, read_table, write_table
 
 LABELS = {"target": True, "tgt": True, "nontarget": False, "imp": False}
 VOXCELEB_LABELS = {"1": True, "0": False}
@@ -24,6 +23,15 @@ class Trials:
     tests: Array  # (trials,) indices into test_ids
     is_target: Array | None = None  # (trials,) bool; None where the list has no labels
 
+    @classmethod
+    def from_columns(
+        cls, models: Column, tests: Column, is_target: Array | None = None
+    ) -> "Trials":
+        return cls(models.words, tests.words, models.indices, tests.indices, is_target)
+
+    def columns(self) -> list[Column]:
+        return [Column(self.model_ids, self.models), Column(self.test_ids, self.tests)]
+
     def __len__(self) -> int:
         return len(self.models)
 
@@ -36,15 +44,9 @@ class Trials:
 
     def take(self, trials: Array | slice) -> "Trials":
         """Some of the trials, with only the ids that they use."""
-        used_models, models = np.unique(self.models[trials], return_inverse=True)
-        used_tests, tests = np.unique(self.tests[trials], return_inverse=True)
-        return Trials(
-            [self.model_ids[index] for index in used_models],
-            [self.test_ids[index] for index in used_tests],
-            models.astype(np.int32),
-            tests.astype(np.int32),
-            None if self.is_target is None else self.is_target[trials],
-        )
+        models, tests = (_used(words, indices[trials]) for words, indices in self.columns())
+        is_target = None if self.is_target is None else self.is_target[trials]
+        return Trials.from_columns(models, tests, is_target)
 
     def pair_codes(self) -> Array:
         return self.models.astype(np.int64) * len(self.test_ids) + self.tests
@@ -72,68 +74,18 @@ def positions_in(ids: Sequence[str], wanted: Sequence[str]) -> Array:
     return np.array([position_of.get(name, -1) for name in wanted], np.int64)
 
 
-class Vocabulary:
-    """Numbers the distinct words of a column as blocks of it arrive."""
-
-    def __init__(self) -> None:
-        self._number_of: defaultdict[str, int] = defaultdict(count().__next__)
-        self._blocks: list[Array] = []
-
-    def add(self, words: list[str]) -> None:
-        numbers = map(self._number_of.__getitem__, words)
-        self._blocks.append(np.fromiter(numbers, np.int32, len(words)))
-
-    def finish(self) -> tuple[list[str], Array]:
-        return list(self._number_of), np.concatenate(self._blocks)
-
-
-def read_columns(
-    path: Path, widths: Sequence[int], layout: str
-) -> Iterator[tuple[list[list[str]], Array]]:
-    """Yield (columns, line numbers) for blocks of a table. All lines have one of `widths`."""
-    width = 0
-    for first, block in read_blocks(path):
-        # With a mark for each line's end, one split and a stride check the whole block.
-        words, num_lines = block.replace("\n", " \0 ").split(), block.count("\n")
-        stride = width + 1
-        if len(words) == num_lines * stride and words[width::stride].count("\0") == num_lines:
-            if width:
-                yield [words[i::stride] for i in range(width)], first + np.arange(num_lines)
-            continue
-        rows = {n: row for n, line in enumerate(block.split("\n"), first) if (row := line.split())}
-        for number, row in rows.items():
-            width = width or len(row)
-            if len(row) not in widths:
-                raise wrong_line(path, number, layout, " ".join(row))
-            if len(row) != width:
-                raise UserError(
-                    f"{path}, line {number}: {len(row)} fields, but earlier lines have {width}"
-                )
-        if rows:
-            yield list(map(list, zip(*rows.values(), strict=True))), np.array(list(rows))
-    if not width:
-        raise UserError(f"{path} is empty (0 trials); expected lines of '{layout}'")
-
-
 def read_trials(path: Path) -> Trials:
     """Read `model test [label]` or VoxCeleb's `1|0 model test`."""
-    vocabularies = [Vocabulary() for _ in range(3)]
-    line_numbers = []
-    for block, numbers in read_columns(path, (2, 3), "model test [target|nontarget]"):
-        line_numbers.append(numbers.astype(np.int32))
-        for vocabulary, words in zip(vocabularies, block, strict=False):
-            vocabulary.add(words)
-    columns = [vocabulary.finish() for vocabulary in vocabularies[: len(block)]]
-    lines = np.concatenate(line_numbers)
-    is_target = None
+    table = read_table(path, (2, 3), "model test [target|nontarget]")
+    columns, is_target = list(table.columns), None
     if len(columns) == 3:
-        label_last = any(word.lower() in LABELS for word in columns[2][0])
-        if label_last or columns[0][0][0] not in VOXCELEB_LABELS:
-            is_target = _parse_labels(path, *columns.pop(), lines, LABELS)
+        label_last = any(word.lower() in LABELS for word in columns[2].words)
+        if label_last or columns[0].words[0] not in VOXCELEB_LABELS:
+            is_target = parse_labels(path, columns.pop(), table.lines, LABELS)
         else:
-            is_target = _parse_labels(path, *columns.pop(0), lines, VOXCELEB_LABELS)
-    (model_ids, models), (test_ids, tests) = columns
-    trials = Trials(model_ids, test_ids, models, tests, is_target)
+            is_target = parse_labels(path, columns.pop(0), table.lines, VOXCELEB_LABELS)
+    models, tests = columns
+    trials = Trials.from_columns(models, tests, is_target)
     require_distinct(trials, path)
     return trials
 
@@ -149,22 +101,24 @@ def require_distinct(trials: Trials, path: Path) -> None:
 
 
 def write_trials(path: Path, trials: Trials) -> None:
-    columns = [
-        np.array(trials.model_ids, object)[trials.models],
-        np.array(trials.test_ids, object)[trials.tests],
-    ]
+    columns = trials.columns()
     if trials.is_target is not None:
-        columns.append(np.array(["nontarget", "target"], object)[trials.is_target.astype(int)])
-    write_rows(path, zip(*columns, strict=True))
+        columns.append(Column(["nontarget", "target"], trials.is_target.astype(np.int8)))
+    with atomic_text(path) as stream:
+        write_table(stream, columns)
 
 
-def _parse_labels(
-    path: Path, words: list[str], indices: Array, lines: Array, meaning: dict[str, bool]
-) -> Array:
-    for index, word in enumerate(words):
+def parse_labels(path: Path, column: Column, lines: Array, meaning: dict[str, bool]) -> Array:
+    for index, word in enumerate(column.words):
         if word.lower() not in meaning:
             raise UserError(
-                f"{path}, line {lines[np.argmax(indices == index)]}: unknown label "
+                f"{path}, line {lines[np.argmax(column.indices == index)]}: unknown label "
                 f"{quoted(word)}; expected one of {', '.join(meaning)}"
             )
-    return np.array([meaning[word.lower()] for word in words])[indices]
+    return np.array([meaning[word.lower()] for word in column.words])[column.indices]
+
+
+def _used(ids: list[str], indices: Array) -> Column:
+    used = np.bincount(indices, minlength=len(ids)) > 0
+    renumbered = np.cumsum(used, dtype=np.int32) - 1
+    return Column([ids[index] for index in np.flatnonzero(used)], renumbered[indices])
