@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from spkv.base.errors import UserError, examples
+from spkv.base.errors import UserError, examples, quoted
 from spkv.io.atomic import STANDARD_STREAM, atomic_text
 from spkv.io.lists import read_genders, read_groups, read_keyed, read_map, wrong_line
 
@@ -19,6 +19,7 @@ class Segment(NamedTuple):
     source: str  # an id of wav.scp
     start: float  # seconds
     end: float  # seconds; -1 is the end of the audio, as in Kaldi
+    channel: int | None = None  # Kaldi's optional last column, from 0
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class DataDir:
     spk2gender: dict[str, str] = field(default_factory=dict)  # of speakers, or of models
     utt2channel: dict[str, str] = field(default_factory=dict)  # may leave recordings out
     model2spk: dict[str, str] = field(default_factory=dict)
+    utt2sitting: dict[str, str] = field(default_factory=dict)  # may leave recordings out
 
     @property
     def ids(self) -> list[str]:
@@ -81,6 +83,7 @@ class DataDir:
             _only(self.spk2gender, named.union(model2spk.values())),
             _only(self.utt2channel, kept),
             model2spk,
+            _only(self.utt2sitting, kept),
         )
 
 
@@ -92,12 +95,13 @@ def read_datadir(folder: Path) -> DataDir:
         raise UserError(f"{folder} has no wav.scp; expected a data directory")
     data = DataDir(
         {key: text for key, (_, text) in read_keyed(folder / "wav.scp", "recording path").items()},
-        optional("segments", _read_segments),
+        optional("segments", read_segments),
         optional("utt2spk", read_map, "recording speaker"),
         optional("spk2utt", read_groups),
         optional("spk2gender", read_genders),
         optional("utt2channel", read_map, "recording channel"),
         optional("model2spk", read_map, "model speaker"),
+        optional("utt2sitting", read_map, "recording sitting"),
     )
     _cross_check(data, folder)
     return data
@@ -107,8 +111,8 @@ def write_datadir(
     folder: Path, data: DataDir, others: Mapping[str, Rows | None] | None = None
 ) -> None:
     """Replace the folder's lists with those of `data`, and `others` as in `write_lists`."""
-    maps = ("utt2spk", "spk2gender", "utt2channel", "model2spk")
-    segments = [(name, s.source, str(s.start), str(s.end)) for name, s in data.segments.items()]
+    maps = ("utt2spk", "spk2gender", "utt2channel", "model2spk", "utt2sitting")
+    segments = [(name, *(str(x) for x in s if x is not None)) for name, s in data.segments.items()]
     lists: dict[str, Rows | None] = {
         "wav.scp": data.wav.items(),
         "segments": segments or None,
@@ -154,6 +158,7 @@ def _cross_check(data: DataDir, folder: Path) -> None:
     require_among(sources, folder / "segments", data.wav, folder / "wav.scp")
     require_among(data.utt2spk, folder / "utt2spk", ids, listing)
     require_among(data.utt2channel, folder / "utt2channel", ids, listing)
+    require_among(data.utt2sitting, folder / "utt2sitting", ids, listing)
     members = (name for names in data.spk2utt.values() for name in names)
     require_among(members, folder / "spk2utt", ids, listing)
     if data.utt2spk:
@@ -171,19 +176,19 @@ def _cross_check(data: DataDir, folder: Path) -> None:
             )
 
 
-def _read_segments(path: Path) -> dict[str, Segment]:
+def read_segments(path: Path) -> dict[str, Segment]:
     layout, segments = "segment recording start end", {}
     for name, (number, rest) in read_keyed(path, layout).items():
         try:
-            source, start, end = rest.split()
-            segments[name] = segment = Segment(source, float(start), float(end))
+            source, start, end, *channel = rest.split(maxsplit=3)
+            segments[name] = segment = Segment(source, float(start), float(end), *map(int, channel))
         except ValueError:
             raise wrong_line(path, number, layout, f"{name} {rest}") from None
         in_order = segment.start < segment.end < math.inf or segment.end == -1
         if not (in_order and 0 <= segment.start < math.inf):
             raise UserError(
                 f"{path}, line {number}: expected 0 <= start < end in seconds, "
-                f"found {start} and {end}"
+                f"found {quoted(start)} and {quoted(end)}"
             )
     return segments
 
