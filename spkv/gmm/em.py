@@ -14,8 +14,8 @@ from spkv.gmm.model import Gmm
 
 log = logging.getLogger(__name__)
 
-FEWEST_FRAMES = 3  # a component with fewer is starved
-SPLIT_DISTANCE = 0.2  # standard deviations in each dimension
+FEWEST_FRAMES = 3  # a component with fewer, and under a tenth of the average, is starved
+SPLIT_DISTANCE = 1.2  # Mahalanobis distance from the old mean to each new one
 # Frames per component while the mixture grows, and once it has its full size.
 GROWING_FRAMES, SETTLING_FRAMES = 100, 300
 ITERS_PER_SPLIT = 4
@@ -27,7 +27,7 @@ def accumulate(gmm: Gmm, blocks: Iterable[Array], beam: float = BEAM) -> GmmSums
 
 
 def update(gmm: Gmm, sums: GmmSums, variance_floor: float = VARIANCE_FLOOR) -> Gmm:
-    """The M-step. Starved components are replaced by halves of the heaviest."""
+    """The M-step. Starved components are replaced by halves of others."""
     fitted = _maximise(gmm, sums, variance_floor)
     if starved := gmm.num_components - fitted.num_components:
         log.info(f"reseeded {starved} starved components of {gmm.num_components}")
@@ -35,16 +35,18 @@ def update(gmm: Gmm, sums: GmmSums, variance_floor: float = VARIANCE_FLOOR) -> G
 
 
 def split(gmm: Gmm, num_components: int, rng: np.random.Generator) -> Gmm:
-    """Halve the heaviest components until there are `num_components`."""
+    """Halve the components with the most scatter until there are `num_components`."""
     while (missing := num_components - gmm.num_components) > 0:
-        heaviest = np.argsort(-gmm.weights, kind="stable")[:missing]
-        weights, means, variances = gmm.weights.copy(), gmm.means.copy(), gmm.variances[heaviest]
-        steps = SPLIT_DISTANCE * np.sqrt(variances) * rng.choice([-1, 1], variances.shape)
-        weights[heaviest] /= 2
-        means[heaviest] -= steps
+        scatter = gmm.weights * (gmm.variances / gmm.global_variance).mean(axis=1)
+        chosen = np.argsort(-scatter, kind="stable")[:missing]
+        weights, means, variances = gmm.weights.copy(), gmm.means.copy(), gmm.variances[chosen]
+        steps = SPLIT_DISTANCE * np.sqrt(variances / gmm.dimension)
+        steps *= rng.choice([-1, 1], steps.shape)
+        weights[chosen] /= 2
+        means[chosen] -= steps
         gmm = Gmm(
-            np.concatenate([weights, weights[heaviest]]),
-            np.concatenate([means, gmm.means[heaviest] + steps]),
+            np.concatenate([weights, weights[chosen]]),
+            np.concatenate([means, gmm.means[chosen] + steps]),
             np.concatenate([gmm.variances, variances]),
         )
     return gmm
@@ -68,8 +70,9 @@ def initialise(
         fitted = _maximise(gmm, accumulate(gmm, in_pieces(frames)), variance_floor)
         return split(fitted, gmm.num_components, rng)
 
+    _warn_of_too_few_frames(sample, num_components)
     mean, variance = sample.mean(axis=0, dtype=float), sample.var(axis=0, dtype=float)
-    gmm = Gmm(np.ones(1), mean[None], _usable(variance, mean)[None])
+    gmm = Gmm(np.ones(1), mean[None], _usable(variance, mean, 0)[None])
     while gmm.num_components < num_components:
         gmm = split(gmm, min(num_components, gmm.num_components * 3 // 2 + 1), rng)
         for _ in range(ITERS_PER_SPLIT):
@@ -98,18 +101,31 @@ def map_adapt(
     return Gmm(weights / weights.sum(), root.means + shifts, np.maximum(variances, floor))
 
 
+def _warn_of_too_few_frames(sample: Array, num_components: int) -> None:
+    distinct: set[bytes] = set()
+    for frame in sample:
+        distinct.add(frame.tobytes())
+        if len(distinct) == num_components:
+            return
+    log.warning(
+        f"{len(distinct)} distinct frames cannot feed {num_components} components; "
+        "starved ones are reseeded on top of others"
+    )
+
+
 def _maximise(gmm: Gmm, sums: GmmSums, variance_floor: float) -> Gmm:
     """The components that saw enough frames, re-estimated."""
-    fed = sums.zeroth >= min(FEWEST_FRAMES, sums.zeroth.max())
+    fed = sums.zeroth >= min(FEWEST_FRAMES, sums.zeroth.mean() / 10)
     counts = sums.zeroth[fed, None]
     shifts = sums.first[fed] / counts
     variances = sums.second[fed] / counts - shifts**2
     fitted = Gmm(counts[:, 0] / counts.sum(), gmm.means[fed] + shifts, variances)
-    floor = variance_floor * _usable(fitted.global_variance, fitted.global_mean)
+    spread = _usable(fitted.global_variance, fitted.global_mean, gmm.global_variance)
+    floor = variance_floor * spread
     return Gmm(fitted.weights, fitted.means, np.maximum(variances, floor))
 
 
-def _usable(variance: Array, mean: Array) -> Array:
+def _usable(variance: Array, mean: Array, earlier_variance: Array | float) -> Array:
     """A constant dimension has no scale of its own, so it gets unit variance."""
-    rounding_error = np.maximum(np.finfo(np.float32).eps * np.abs(mean), 1e-5) ** 2
+    rounding_error = float(np.finfo(np.float32).eps) ** 2 * (mean**2 + earlier_variance)
     return np.where(variance > rounding_error, variance, 1.0)

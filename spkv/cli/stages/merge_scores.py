@@ -9,7 +9,7 @@ from spkv.cli.stage import pass_lineage, stage
 from spkv.io.archive_writer import order_shards
 from spkv.io.header import find_header
 from spkv.io.lineage import Lineage
-from spkv.io.scores import Scores, read_scores, write_scores
+from spkv.io.scores import FITTED_NOTES, Scores, read_scores, require_replaceable, write_scores
 from spkv.io.trials import Trials, read_trials
 
 
@@ -24,6 +24,7 @@ def command(lineage: Lineage, trials: Path, scores: tuple[Path, ...], out: Path)
 
     Each trial must be in exactly one of SCORES. Scores of other trials are dropped.
     """
+    require_replaceable(out, "merge-scores")
     listed = read_trials(trials)
     order_shards([header for path in scores if (header := find_header(path))])
     parts = [read_scores(path) for path in scores]
@@ -42,12 +43,13 @@ def command(lineage: Lineage, trials: Path, scores: tuple[Path, ...], out: Path)
             f"{len(missing)} of the {len(listed)} trials in {trials} are in none of the "
             f"{len(scores)} score files: {listed.names(missing)}"
         )
+    fitted = {n: sorted({i for p in parts for i in p.notes.get(n, ())}) for n in FITTED_NOTES}
     merged = Scores(
         Trials(listed.model_ids, listed.test_ids, listed.models, listed.tests),
         values,
         "+".join(sorted({part.system for part in parts})),
         frozenset().union(*(part.fallback_models for part in parts)),
         frozenset().union(*(part.fallback_tests for part in parts)),
-        parts[0].notes,
+        parts[0].notes | {name: ids for name, ids in fitted.items() if ids},
     )
     write_scores(out, merged, lineage)
