@@ -71,7 +71,11 @@ def fit_covariances(
     means, sizes = group_means(vectors, speakers), np.array([[len(group)] for group in speakers])
     scatter = discriminant.within_covariance(vectors, speakers)
     scatter += VARIANCE_FLOOR * (np.square(vectors).mean() or 1) * np.eye(dimension)
-    within, between = scatter * total / (total - len(means)), means.T @ means / len(means)
+    # EM is slow to take the noise of a speaker's mean out of ψ, so start with it taken out.
+    within, mean_noise = scatter * total / (total - len(means)), np.mean(1 / sizes)
+    transform, psi = diagonalise(within, means.T @ means / len(means))
+    back = within @ transform
+    between = back * np.maximum(psi - mean_noise, mean_noise / 100) @ back.T
     curve = []
     for _ in range(num_iters):
         transform, psi = diagonalise(within, between)

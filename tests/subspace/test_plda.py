@@ -23,8 +23,7 @@ def test_planted_covariances_are_recovered():
     sizes = rng.integers(1, 5, 8000)
     vectors = np.repeat(rng.normal(size=(8000, 5)) @ voice, sizes, axis=0)
     vectors += 7 + rng.normal(size=vectors.shape) @ noise
-    options = PldaOptions(length_norm=False, num_iters=60)
-    plda, curve = train_plda(vectors, split_by_sizes(sizes), options)
+    plda, curve = train_plda(vectors, split_by_sizes(sizes), PldaOptions(length_norm=False))
     back = np.linalg.inv(plda.projection @ plda.transform)
     for found, root in ((back.T @ back, noise), (back.T * plda.between @ back, voice)):
         assert np.linalg.norm(found - root.T @ root) < 0.05 * np.linalg.norm(root.T @ root)
