@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spkv import __version__
-from spkv.base.errors import UserError, examples, quoted
+from spkv.base.errors import UserError, quoted
 from spkv.base.parallel import parallel_map
+from spkv.base.shard import WHOLE, Shard
 from spkv.cli.stage import progress
 from spkv.features.front_end import compute_features, require_usable
 from spkv.features.options import FrontEnd
 from spkv.io.archive_writer import ArchiveWriter, write_archive
 from spkv.io.audio import read_audio
+from spkv.io.audio_decoder import forget_decoded
 from spkv.io.front_end import front_end_key, front_end_notes
 from spkv.io.journal import Extracted, Journal, keep_journal
 from spkv.io.lineage import Lineage, digest_json
@@ -40,19 +42,23 @@ def extract_archive(
     with keep_journal(out) as journal, write_archive(out, "features", key, lineage) as writer:
         writer.notes.update(front_end_notes(options))
         _write_batches(_extract_all(sources, options, journal, writer.skipped, tally), writer)
+        forget_decoded()
         _log_summary(tally, len(writer.ids), options)
-        bad, total = writer.skipped, len(sources)
-        if bad and not writer.ids and (lineage.shard.count == 1 or not skip_bad):
-            name, reason = next(iter(bad.items()))
-            raise UserError(f"none of the {total} recordings is usable; {quoted(name)}: {reason}")
-        if bad and not skip_bad:
-            name, reason = next(iter(bad.items()))
-            raise UserError(
-                f"{len(bad)} of the {total} recordings are bad ({examples(bad)}); the first: "
-                f"{reason}\nMend them or pass --skip-bad; a rerun keeps the finished work."
-            )
-        if bad:
-            log.warning(f"Skipped {len(bad)} of the {total} recordings")
+        if writer.skipped:
+            _judge(writer.skipped, len(sources), skip_bad, lineage.shard)
+
+
+def _judge(bad: dict[str, str], total: int, skip_bad: bool, shard: Shard) -> None:
+    name, reason = next(iter(bad.items()))
+    # A shard may hold only bad recordings where the whole list does not.
+    if len(bad) == total and (shard == WHOLE or not skip_bad):
+        raise UserError(f"none of the {total} recordings is usable; {quoted(name)}: {reason}")
+    if not skip_bad:
+        raise UserError(
+            f"{len(bad)} of the {total} recordings are bad, all listed above; {quoted(name)}: "
+            f"{reason}\nMend them or pass --skip-bad; a rerun keeps the finished work."
+        )
+    log.warning(f"Skipped {len(bad)} of the {total} recordings")
 
 
 def _extract_all(
@@ -90,8 +96,11 @@ def _extract_all(
 
 def _extract(source: AudioSource, options: FrontEnd) -> Extracted:
     *samples, _, stored_rate = read_audio(source, options.sample_frequency, allow_commands=True)
-    # Popped, so that the front end holds the only reference and can free hours of samples early.
-    return Extracted(compute_features(samples.pop(), options), stored_rate)
+    try:
+        # Popped, so that the front end holds the only reference and can free the samples early.
+        return Extracted(compute_features(samples.pop(), options), stored_rate)
+    except UserError as error:
+        raise UserError(f"{source.name}: {error}") from None
 
 
 def _write_batches(entries: Iterator[tuple[str, Extracted]], writer: ArchiveWriter) -> None:

@@ -1,23 +1,22 @@
 """Mean and variance normalisation, and feature warping: (D, T) tracks in, (T, D) frames out."""
 
-from functools import lru_cache
-from statistics import NormalDist
-
 import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.base.jit import kernel
 from spkv.features.options import FrontEnd
+from spkv.features.warping import warp
 
 LEAST_VARIANCE = 1e-10  # Kaldi's
 
 
 def normalize(tracks: Array, options: FrontEnd) -> Array:
+    """May overwrite `tracks`."""
     count = tracks.shape[1]
     if options.norm == "none":
         return np.ascontiguousarray(tracks.T)
     if options.norm == "warp":
-        return _warp(tracks, _gaussian_quantiles(min(options.warp_window, count)))
+        return np.ascontiguousarray(warp(tracks, options.warp_window).T)
     if options.norm == "recording":
         starts, stops = np.zeros(count, np.int64), np.full(count, count)
     else:
@@ -64,26 +63,4 @@ def _standardize(tracks: Array, starts: Array, stops: Array, divide: bool) -> Ar
                     scale[d] = 1 / np.sqrt(max(variance, LEAST_VARIANCE))
         for d in range(dimension):
             frames[t, d] = (tracks[d, t] - mean[d]) * scale[d]
-    return frames
-
-
-@lru_cache(maxsize=512)
-def _gaussian_quantiles(width: int) -> Array:
-    """The value for a frame with 0, 1, ... smaller ones in its window."""
-    inverse = NormalDist().inv_cdf
-    return np.array([inverse((rank + 0.5) / width) for rank in range(width)], np.float32)
-
-
-@kernel
-def _warp(tracks: Array, quantiles: Array) -> Array:
-    dimension, count = tracks.shape
-    width = len(quantiles)
-    frames = np.empty((count, dimension), np.float32)
-    for t in range(count):
-        start = min(max(t - width // 2, 0), count - width)
-        for d in range(dimension):
-            value, rank = tracks[d, t], np.int32(0)
-            for k in range(width):
-                rank = np.int32(rank + (tracks[d, np.uint64(start + k)] < value))
-            frames[t, d] = quantiles[rank]
     return frames

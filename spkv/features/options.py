@@ -1,7 +1,7 @@
 """The front end's settings. Where Kaldi has the same option, the name and default are Kaldi's."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, cast
 
 from spkv.base.errors import UserError
 
@@ -79,7 +79,7 @@ class FrontEnd:
                 valid, f"--{option.name.replace('_', '-')}: expected {expected}, found {value}"
             )
             # 8000 and 8000.0 must give one key.
-            object.__setattr__(self, option.name, type(option.default)(value))
+            object.__setattr__(self, option.name, cast(type, option.type)(value))
         self._require_consistent()
 
     @property
@@ -115,6 +115,28 @@ class FrontEnd:
         if self.snip_edges:
             return 1 + (num_samples - self.frame_size) // self.shift_size
         return (num_samples + self.shift_size // 2) // self.shift_size
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        values = ((option, getattr(self, option.name)) for option in fields(self))
+        return {option.name: value for option, value in values if value != option.default}
+
+    def idle(self) -> dict[str, str]:
+        """Changed options that have no effect, each with the setting that it lacks."""
+        steps: dict[str, tuple[bool, str | tuple[str, ...]]] = {
+            "--window-type=blackman": (self.window_type == "blackman", "blackman_coeff"),
+            "--rasta": (self.rasta, "rasta_pole"),
+            "--delta-order": (self.delta_order > 0, "delta_window"),
+            "--vad=energy": (self.vad == "energy", "vad_"),
+            "--norm=sliding": (self.norm == "sliding", ("cmn_window", "center", "min_cmn_window")),
+            "--norm=warp": (self.norm == "warp", "warp_window"),
+        }
+        return {
+            name: setting
+            for setting, (is_on, prefixes) in steps.items()
+            for name in self.changed()
+            if not is_on and name.startswith(prefixes)
+        }
 
     def _require_consistent(self) -> None:
         _require(

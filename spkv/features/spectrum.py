@@ -116,11 +116,11 @@ def _window_frames(phases: Array, analysis: Analysis, work: Array, energy: Array
 def _power_by_fft(work: Array, cosines: Array, sines: Array, power: Array) -> None:
     """A real FFT of size N through a complex one of size N / 2.
 
-    The first half of `work` holds the even samples as real parts and the second half the odd
-    samples as imaginary parts, both in bit-reversed order.
+    Two rows of `work`, an even sample and the next, are the real and imaginary parts of one
+    number. These pairs come in bit-reversed order.
     """
     half = len(power)
-    real, imag = work[:half], work[half:]
+    z = work.reshape(half, 2 * LANES)
     reach = 1
     while reach < half:
         for k in range(reach):
@@ -128,17 +128,17 @@ def _power_by_fft(work: Array, cosines: Array, sines: Array, power: Array) -> No
             for a in range(k, half, 2 * reach):
                 b = a + reach
                 for j in range(LANES):
-                    turned_real = cos * real[b, j] - sin * imag[b, j]
-                    turned_imag = cos * imag[b, j] + sin * real[b, j]
-                    kept_real, kept_imag = real[a, j], imag[a, j]
-                    real[a, j], imag[a, j] = kept_real + turned_real, kept_imag + turned_imag
-                    real[b, j], imag[b, j] = kept_real - turned_real, kept_imag - turned_imag
+                    turned_real = cos * z[b, j] - sin * z[b, LANES + j]
+                    turned_imag = cos * z[b, LANES + j] + sin * z[b, j]
+                    real, imag = z[a, j], z[a, LANES + j]
+                    z[a, j], z[a, LANES + j] = real + turned_real, imag + turned_imag
+                    z[b, j], z[b, LANES + j] = real - turned_real, imag - turned_imag
         reach *= 2
     for k in range(half):
         mirror, cos, sin = (half - k) % half, cosines[k], sines[k]
         for j in range(LANES):
-            even_real, even_imag = real[k, j] + real[mirror, j], imag[k, j] - imag[mirror, j]
-            odd_real, odd_imag = imag[k, j] + imag[mirror, j], real[mirror, j] - real[k, j]
+            even_real, even_imag = z[k, j] + z[mirror, j], z[k, LANES + j] - z[mirror, LANES + j]
+            odd_real, odd_imag = z[k, LANES + j] + z[mirror, LANES + j], z[mirror, j] - z[k, j]
             x = even_real + cos * odd_real - sin * odd_imag
             y = even_imag + cos * odd_imag + sin * odd_real
             power[k, j] = np.float32(0.25) * (x * x + y * y)
@@ -165,4 +165,4 @@ def fft_rows(size: int) -> Array:
     reversal = np.zeros(1, np.int64)
     while len(reversal) < size // 2:
         reversal = np.concatenate([2 * reversal, 2 * reversal + 1])
-    return np.stack([reversal, reversal + size // 2], axis=1).ravel()
+    return np.stack([2 * reversal, 2 * reversal + 1], axis=1).ravel()

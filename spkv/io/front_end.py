@@ -19,9 +19,9 @@ def front_end_key(options: FrontEnd) -> str:
 
     Defaults are left out, so that a release with a new option keeps the keys of old files.
     """
-    defaults = asdict(FrontEnd())
-    changed = {name: value for name, value in asdict(options).items() if value != defaults[name]}
-    return derive_key("", "mfcc", digest_json(changed))
+    idle = options.idle()
+    shaping = {name: value for name, value in options.changed().items() if name not in idle}
+    return derive_key("", "mfcc", digest_json(shaping))
 
 
 def front_end_notes(options: FrontEnd) -> dict[str, Any]:

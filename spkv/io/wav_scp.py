@@ -17,6 +17,7 @@ SEGMENT_LAYOUT = "segment recording start end"
 
 _SIDE = re.compile(r"(.+):([A-Za-z])")
 _SHELL_SYNTAX = re.compile(r"[|;&$`<>*?()]")
+_SHELL_WORD = re.compile(r"""'[^']*'|"[^"]*"|(?:\\.|[^\s|;&<>()])+""")
 _TIME_RANGE = re.compile(r"([0-9]+(?:\.[0-9]*)?)?:([0-9]+(?:\.[0-9]*)?)?")
 
 
@@ -30,12 +31,22 @@ class AudioSource:
     end: float | None = None
     is_command: bool = False
 
+    @property
+    def name(self) -> str:
+        """For messages."""
+        is_plain = self.location.isprintable() and len(self.location) < 1000
+        return self.location if is_plain and not self.is_command else quoted(self.location)
+
     def stamp(self) -> list[object]:
         """What changes when the audio does: this entry, and the size and time of its files."""
-        names = self.location.replace("|", " ").split() if self.is_command else [self.location]
-        if self.is_command:
-            names += [a or b for a, b in re.findall(r"'([^']*)'|\"([^\"]*)\"", self.location)]
-        return [*vars(self).values(), *map(_size_and_time, names)]
+        return [*vars(self).values(), *self.file_stamps()]
+
+    def file_stamps(self) -> list[tuple[int, int] | None]:
+        """A command's files are those of its words that name one."""
+        if not self.is_command:
+            return [_size_and_time(self.location)]
+        words = (re.sub(r"\\(.)", r"\1", word) for word in _SHELL_WORD.findall(self.location))
+        return [_size_and_time(_unquoted(word)) for word in words]
 
 
 def parse_source(entry: str) -> AudioSource:

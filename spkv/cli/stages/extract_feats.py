@@ -63,6 +63,8 @@ def command(
     from spkv.cli.extraction import extract_archive  # loads the compiler
 
     options, sources = FrontEnd(**settings), read_sources(data_dir)
+    for name, setting in options.idle().items():
+        log.warning(f"--{name.replace('_', '-')} has no effect without {setting}")
     if utts:
         sources = _select(sources, utts, data_dir)
     if not allow_commands:
