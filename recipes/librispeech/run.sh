@@ -33,6 +33,6 @@ fi
 step prepare/cut import-librispeech --config "$(conf librispeech)" \
   ${evaluate:+"--evaluate=$evaluate"} "$corpus" "$exp/clean"
 simulate_task "$exp/clean" "$exp/data" librispeech-channels \
-  "$(<"$exp/clean/notice") The voices are real; the channels are simulated."
+  "$(<"$exp/clean/notice") The channels are simulated."
 
 $prepare_only || run_custom "$exp/data"

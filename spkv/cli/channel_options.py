@@ -49,6 +49,7 @@ _OPTIONS = [
     ),
     _range("snr", Number(-30, 100), "Signal-to-noise ratio in dB, over the whole copy."),
     _option("distortion-prob", PROBABILITY, "Share that is clipped, saturated or compressed."),
+    _range("hiss-snr", Number(0, 100), "Signal over a model's own white noise, in dB."),
     _option("codec-prob", PROBABILITY, "Share that goes through a codec."),
     _names("codecs", tuple(CODECS), "Default: each line's own.", None),
 ]

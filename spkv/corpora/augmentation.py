@@ -13,7 +13,7 @@ import xxhash
 
 from spkv.base.arrays import Array
 from spkv.base.errors import UserError, quoted
-from spkv.io.audio import read_audio
+from spkv.io.audio import Audio, read_audio
 from spkv.io.datadir import DataDir
 from spkv.io.generated import Draft
 from spkv.io.wav_scp import AudioSource, read_sources, refuse_commands
@@ -100,20 +100,20 @@ class Augmenter:
         return [Copy(name, "", "", self.draft.add_audio(name, None, rate, lambda: empty))]
 
 
-def read_sound(source: AudioSource, rate: int, shortest: float = SHORTEST_SECONDS) -> Array:
-    """Samples that are worth simulating. The caller has already allowed any command."""
-    samples = read_audio(source, rate, allow_commands=True).samples
+def read_sound(source: AudioSource, rate: int, shortest: float = SHORTEST_SECONDS) -> Audio:
+    """Audio that is worth simulating. The caller has already allowed any command."""
+    samples, _, _ = audio = read_audio(source, rate, allow_commands=True)
     if len(samples) < shortest * rate:
-        raise UserError(f"{source.location}: has {len(samples)} samples, less than one frame")
+        raise UserError(f"{source.name}: has {len(samples)} samples, less than one frame")
     if not samples.any():
-        raise UserError(f"{source.location}: is all zeros")
+        raise UserError(f"{source.name}: is all zeros")
     if not -1e6 < samples.min() <= samples.max() < 1e6:
-        raise UserError(f"{source.location}: has samples that are NaN or far past full scale")
-    return samples
+        raise UserError(f"{source.name}: has samples that are NaN or far past full scale")
+    return audio
 
 
 def open_sounds(
-    folder: Path | None, read: Callable[[AudioSource], Array], allow_commands: bool
+    folder: Path | None, read: Callable[[AudioSource], Audio], allow_commands: bool
 ) -> list[Callable[[], Array]]:
     """A reader for each recording of a data directory. Only those that are drawn get read."""
     if folder is None:
@@ -121,17 +121,18 @@ def open_sounds(
     sources = [source for _, source in sorted(read_sources(folder).items())]
     if not allow_commands:
         refuse_commands(sources, folder)
-    cached = lru_cache(maxsize=32)(read)
+    cached = lru_cache(maxsize=32)(lambda source: read(source).samples)
     return [partial(cached, source) for source in sources]
 
 
-def read_response(source: AudioSource, rate: int) -> Array:
-    if len(taps := read_sound(source, rate, shortest=0)) > LONGEST_RESPONSE_SECONDS * rate:
+def read_response(source: AudioSource, rate: int) -> Audio:
+    response = read_sound(source, rate, shortest=0)
+    if (seconds := len(response.samples) / rate) > LONGEST_RESPONSE_SECONDS:
         raise UserError(
-            f"{source.location}: lasts {len(taps) / rate:.0f} s, past the limit of "
+            f"{source.name}: lasts {seconds:.0f} s, past the limit of "
             f"{LONGEST_RESPONSE_SECONDS} s for an impulse response"
         )
-    return taps
+    return response
 
 
 def relabel(data: DataDir, copies_of: Mapping[str, Sequence[Copy]]) -> DataDir:

@@ -26,7 +26,7 @@ from spkv.io.wav_scp import AudioSource
 from spkv.simulation.codecs import to_pcm
 
 PARTS = tuple(MD5_OF_PART)
-NOTICE = "LibriSpeech (Panayotov, Chen, Povey and Khudanpur, 2015; CC BY 4.0): read speech."
+NOTICE = "Read speech from LibriSpeech (Panayotov et al., 2015; CC BY 4.0)."
 TESTS_PER_ENROLMENT = 5
 _AUDIO = (".flac", ".wav", ".ogg", ".opus", ".mp3")
 

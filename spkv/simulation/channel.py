@@ -1,7 +1,7 @@
-"""A simulated channel: room, background noise, microphone, pass band, distortion and codec.
+"""A simulated channel: room, background noise, microphone, pass band, distortion, hiss, codec.
 
-A class of channels, such as `mobile-2`, is a kind of line with one model of microphone. All else
-is drawn afresh for each recording.
+A class of channels, such as `mobile-2`, is a kind of line with one model of microphone, which has
+its own response, way of distorting and level of hiss. All else is drawn afresh for each recording.
 """
 
 from collections.abc import Callable, Sequence
@@ -63,6 +63,7 @@ class ChannelSettings:
     noise_kinds: tuple[str, ...] = NOISE_KINDS
     snr: Range = (8.0, 30.0)
     distortion_prob: float = 0.3
+    hiss_snr: Range = (25.0, 50.0)
     codec_prob: float = 0.5
     codecs: tuple[str, ...] | None = None
     seed: int = 0
@@ -82,9 +83,12 @@ class Simulator:
     def transmit(self, samples: Array, channel: str, rng: Rng) -> Array:
         """Float32 samples through one channel of a class, as 16-bit samples, not delayed."""
         settings, line = self.settings, LINES[channel.rpartition("-")[0]]
+        rate = settings.sample_frequency
         # A stream for each effect, so that changing one option leaves the others' draws alone.
         for_device, for_room, for_noise, for_level, for_codec = rng.spawn(5)
-        device = self._device_response(channel, line, for_device)
+        model = generator_for(settings.seed, "microphone", channel)
+        hiss_snr = model.uniform(*settings.hiss_snr) + for_level.normal(0, settings.variation_db)
+        device = self._device_response(line, model, for_device)
         taps = taps_of(device)
         delay = len(taps) // 2
         if for_room.random() < settings.reverb_prob:
@@ -96,17 +100,18 @@ class Simulator:
             self._add_noise(signal, device, for_noise)
         _set_rms(signal, 1)
         if for_level.random() < settings.distortion_prob:
-            distort(signal, for_level)
+            distort(signal, model)
+        hiss = noises.steady(min(len(signal), NOISE_SECONDS * rate), rate, for_level)
+        _mix(signal, hiss, hiss_snr)
         _set_rms(signal, 10 ** (for_level.uniform(*LEVEL_DB) / 20))
         coded = for_codec.random() < settings.codec_prob
         codec = str(for_codec.choice(settings.codecs or line.codecs)) if coded else "none"
         return transcode(to_pcm(signal), codec)
 
-    def _device_response(self, channel: str, line: Line, rng: Rng) -> Array:
+    def _device_response(self, line: Line, model: Rng, rng: Rng) -> Array:
         settings = self.settings
         hertz = response_hertz(settings.sample_frequency)
         high = rng.uniform(*line.high) if line.high else np.inf
-        model = generator_for(settings.seed, "microphone", channel)
         return (
             pass_band(hertz, rng.uniform(*line.low), high)
             * smooth_response(hertz, settings.microphone_db, model)
@@ -132,10 +137,7 @@ class Simulator:
             source = noises.SYNTHETIC[kind](length, rate, rng)
             device = device * noises.colour(response_hertz(rate), rng)
         taps = taps_of(device)
-        noise = convolve(source, taps, len(taps) // 2)
-        _set_rms(noise, rms(signal) * 10 ** (-snr / 20))
-        for start in range(0, len(signal), length):
-            signal[start : start + length] += noise[: len(signal) - start]
+        _mix(signal, convolve(source, taps, len(taps) // 2), snr)
 
 
 def distort(signal: Array, rng: Rng) -> None:
@@ -159,6 +161,13 @@ def _compress(signal: Array, ratio: float, hop: int = 64) -> None:
         gains = (smoothed + 0.01) ** ((1 / ratio - 1) / 2)
         hops *= gains[:, None].astype(np.float32)
         signal[hops.size :] *= gains[-1]
+
+
+def _mix(signal: Array, noise: Array, snr: float) -> None:
+    """Add the noise in place, as many times over as it takes."""
+    _set_rms(noise, rms(signal) * 10 ** (-snr / 20))
+    for start in range(0, len(signal), len(noise)):
+        signal[start : start + len(noise)] += noise[: len(signal) - start]
 
 
 def _draw(sounds: Sounds, rng: Rng) -> Array:

@@ -48,10 +48,10 @@ def tunes(length: int, rate: int, rng: Rng) -> Array:
     fade = np.exp(np.linspace(0, -rng.uniform(1, 4), beat, dtype=np.float32))
     notes = np.zeros((length // beat + 1, beat), np.float32)
     for lowest in (110, 330):
-        harmonics = rng.standard_normal(6) / np.arange(1, 7)
-        periods = np.rint(rate / (lowest * 2 ** (np.arange(12) / 7))).astype(int)
-        scale = [np.resize(p * np.fft.irfft([0, *harmonics], p), beat) for p in periods]
-        notes += np.array(scale, np.float32)[rng.integers(len(scale), size=len(notes))]
+        cycle = np.fft.irfft([0, *rng.standard_normal(5) / np.arange(1, 6)], 1024).astype("f4")
+        steps = np.rint(lowest * 2 ** (np.arange(8) / 7) * 1024 / rate).astype(np.int32)
+        scale = cycle[np.outer(steps, np.arange(beat, dtype=np.int32)) & 1023]  # (notes, beat)
+        notes += scale[rng.integers(len(scale), size=len(notes))]
     return (notes * fade).ravel()[:length]
 
 

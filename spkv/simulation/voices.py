@@ -12,7 +12,7 @@ from spkv.base.arrays import Array
 
 SAMPLE_RATE = 8000
 HOP = 128  # samples; frames are two hops long
-SITTING_SPREAD = 0.3  # of a person's traits between sittings, relative to that between people
+SITTING_SPREAD = 0.2  # of a person's traits between sittings, relative to that between people
 
 # Four formants in Hz for a male vocal tract, level in dB, voiced share, mean length in seconds.
 _PHONES = np.array(

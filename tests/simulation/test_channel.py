@@ -14,7 +14,13 @@ from spkv.simulation.seeding import generator_for
 from spkv.simulation.voices import Voice, speak
 
 PLAIN = ChannelSettings(
-    microphone_db=0, variation_db=0, reverb_prob=0, noise_prob=0, distortion_prob=0, codec_prob=0
+    microphone_db=0,
+    variation_db=0,
+    reverb_prob=0,
+    noise_prob=0,
+    distortion_prob=0,
+    codec_prob=0,
+    hiss_snr=(100, 100),
 )
 SPEECH = speak(Voice.draw("f", generator_for(0)), 5, generator_for(1))
 WHITE = generator_for(2).standard_normal(80_000, np.float32)
@@ -87,6 +93,16 @@ def test_recordings_of_one_class_are_more_alike_than_those_of_two():
 def test_each_noise_is_added_at_the_ratio_asked_for(kind):
     noisy = transmit(SPEECH, noise_prob=1, noise_kinds=(kind,), snr=(12, 12))
     assert snr_db(transmit(SPEECH), noisy) == pytest.approx(12, abs=0.5)
+
+
+def test_each_model_of_microphone_has_its_own_level_of_hiss():
+    def hiss_snr(channel, draw):
+        clean = transmit(SPEECH, channel, draw)
+        return snr_db(clean, transmit(SPEECH, channel, draw, hiss_snr=(15, 35)))
+
+    levels = np.array([[hiss_snr(f"mobile-{n}", draw) for draw in (0, 1)] for n in range(1, 7)])
+    np.testing.assert_allclose(levels[:, 0], levels[:, 1], atol=0.2)
+    assert 15 < levels.min() < levels.max() - 5 < 30
 
 
 def test_noise_lasts_through_a_long_recording():

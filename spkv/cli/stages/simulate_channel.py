@@ -123,13 +123,15 @@ def _copy_all(
     augmenter: Augmenter, data: DataDir, sources: dict[str, AudioSource], skip_bad: bool
 ) -> tuple[dict[str, list[Copy]], dict[str, str]]:
     """Each recording's copies, and each bad one's reason."""
-    counts = augmenter.copying.counts(data)
+    counts, rate = augmenter.copying.counts(data), augmenter.simulator.settings.sample_frequency
+    stored_rates = []
 
     def attempt(name: str) -> list[Copy] | str:
         try:
-            samples = read_sound(sources[name], augmenter.simulator.settings.sample_frequency)
+            samples, _, stored_rate = read_sound(sources[name], rate)
         except UserError as error:
             return str(error)
+        stored_rates.append(stored_rate)
         return augmenter.copy(name, samples, counts[name])
 
     copies_of, bad = {}, {}
@@ -140,6 +142,8 @@ def _copy_all(
             log.warning(f"Bad recording {quoted(name)}: {result}")
         else:
             copies_of[name] = result
+    for other in sorted(set(stored_rates) - {rate}):
+        log.info(f"Resampled {stored_rates.count(other)} recordings from {other} to {rate} Hz")
     if bad and not (skip_bad and copies_of):
         remedy = "Mend them or pass --skip-bad; a rerun keeps the finished work."
         raise UserError(
