@@ -84,7 +84,7 @@ parse_options() {
 }
 
 check_options() {
-  local name folder
+  local name folder file
   read -r -a chains <<<"${systems//,/ }"
   ((${#chains[@]})) || die "--systems is empty; choose from $chain_names"
   for name in "${chains[@]}"; do
@@ -94,6 +94,11 @@ check_options() {
   [[ $nj =~ ^[1-9][0-9]*$ ]] || die "--nj: expected a whole number from 1, found '$nj'"
   for folder in ${conf_dirs[@]+"${conf_dirs[@]}"}; do
     [[ -d $folder ]] || die "--conf: $folder is not a folder"
+    for file in "$folder"/*.conf; do
+      name=${file##*/}
+      [[ ! -e $file || -n $(find -L "$project/conf" -name "$name") ]] ||
+        die "--conf: no step reads $file; give it the name of the file in $project/conf that it replaces"
+    done
   done
   command -v spkv >/dev/null || die "spkv is not on the path; activate the environment that has it"
 }
@@ -115,16 +120,16 @@ start_experiment() {
   [[ -n $1 ]] || die "EXP is empty; name a folder for the experiment"
   exp=$(absolute "$1")
   mkdir -p "$exp/log" || die "cannot make the experiment folder $exp"
-  run_options=(--cmd "$cmd" --nj "$nj")
+  _run_options=(--cmd "$cmd" --nj "$nj")
   [[ $cmd == local ]] || run_options+=(--config "$(conf cluster)" --config "$(conf "$cmd")")
   # A recipe that another one calls inherits the open file, and with it the lock.
   [[ /dev/fd/9 -ef $exp/.lock ]] || exec 9>>"$exp/.lock"
-  spkv_run "${run_options[@]}" --claim 9 "$exp"
+  spkv_run "${_run_options[@]}" --claim 9 "$exp"
 }
 
 # step NAME STAGE ARGS... runs a stage unless it is up to date.
 step() {
-  spkv_run "${run_options[@]}" --name "$1" "$exp/log/$1" "${@:2}"
+  spkv_run "${_run_options[@]}" --name "$1" "$exp/log/$1" "${@:2}"
 }
 
 # spkv_run ARGS... is `spkv run ARGS...` without the cost of starting Python: one process runs step
@@ -132,16 +137,16 @@ step() {
 spkv_run() {
   local now status=1
   now="$BASH_SUBSHELL $PWD $(export -p)"
-  if [[ $now != "${surroundings-}" || ! /dev/fd/1 -ef /dev/fd/5 || ! /dev/fd/2 -ef /dev/fd/6 ]]; then
+  if [[ $now != "${_surroundings-}" || ! /dev/fd/1 -ef /dev/fd/5 || ! /dev/fd/2 -ef /dev/fd/6 ]]; then
     start_runner
-    surroundings=$now
+    _surroundings=$now
   fi
-  pass_signals_to "$runner"
+  pass_signals_to "$_runner"
   printf '%s\0' $# "$@" >&7
   read -r -u 8 && return
   # The runner ends with the step that fails.
-  surroundings=''
-  wait "$runner" 2>/dev/null || status=$?
+  _surroundings=''
+  wait "$_runner" 2>/dev/null || status=$?
   ((status != 137)) || die "spkv was killed, perhaps for lack of memory; see the newest log in $exp/log"
   return "$status"
 }
@@ -152,14 +157,14 @@ start_runner() {
   pipes=$(mktemp -d)
   mkfifo "$pipes/requests" "$pipes/replies"
   spkv run --serve 7 8 7<"$pipes/requests" 8>"$pipes/replies" &
-  runner=$!
+  _runner=$!
   exec 7>"$pipes/requests" 8<"$pipes/replies"
   rm -r "$pipes"
 }
 
 # pass_signals_to PID: on an interrupt, wait while that process cancels its jobs, and then end.
 pass_signals_to() {
-  child=$1
+  _child=$1
   trap 'stop_child 129' HUP
   trap 'stop_child 130' INT
   trap 'stop_child 143' TERM
@@ -167,8 +172,8 @@ pass_signals_to() {
 
 stop_child() {
   trap '' HUP INT TERM
-  kill -TERM "$child" 2>/dev/null || true
-  wait "$child" 2>/dev/null || true
+  kill -TERM "$_child" 2>/dev/null || true
+  wait "$_child" 2>/dev/null || true
   exit "$1"
 }
 
@@ -223,5 +228,5 @@ run_custom() {
   "$BASH" "$recipes/custom/run.sh" "${options[@]}" -- "$1" "$exp" &
   pass_signals_to $!
   wait $! || return
-  pass_signals_to "$runner"
+  pass_signals_to "$_runner"
 }

@@ -135,7 +135,11 @@ class _Array:
         with script.open("rb") as source, self.said.open("wb") as said:
             # In its own session, so that Ctrl-C reaches only us and `close` does things in order.
             self.waiter = subprocess.Popen(
-                command, stdin=source, stdout=said, stderr=said, start_new_session=True
+                command,
+                stdin=source,
+                stdout=subprocess.DEVNULL,
+                stderr=said,
+                start_new_session=True,
             )
         return self.waiter
 

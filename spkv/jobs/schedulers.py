@@ -19,7 +19,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def losses(self, name: str, said: str) -> dict[int, str]:
-        """The tasks that the scheduler has given up, and why. `said` is the submission's output."""
+        """The tasks that the scheduler has given up, and why. `said` is the submission's errors."""
 
     @abstractmethod
     def cancel(self, name: str) -> None: ...
@@ -67,9 +67,8 @@ class GridEngine(Scheduler):
         return ["qsub", "-r", "y", "-V", *options, *own, "-C", "", "-sync", "y"]
 
     def losses(self, name: str, said: str) -> dict[int, str]:
-        endings = re.findall(r"(?m)^(?:Unable to run job|Job) \d+\.(\d+)(.*?)\.?$", said)
+        endings = re.findall(r"(?m)^(?:Unable to run job|Job) \d+\.(\d+)(.*?)\.?\n", said)
         lost = {int(task): how.strip() or "deleted" for task, how in endings}
-        lost = {task: how for task, how in lost.items() if how != "exited with exit code 0"}
         # A task in the error state stays queued, and qsub would wait for ever.
         listing = ElementTree.fromstring(_ask("qstat", "-xml", "-g", "d") or "<none/>")
         for job in listing.iter("job_list"):

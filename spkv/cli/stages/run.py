@@ -1,4 +1,3 @@
-import logging
 import os
 import shlex
 import shutil
@@ -22,9 +21,6 @@ from spkv.jobs.requests import serve
 from spkv.jobs.schedulers import SCHEDULERS
 
 Requests = tuple[tuple[str, int, int, float], ...]
-
-# The terminal gets one line a step; the step's log begins with its command.
-logging.getLogger("spkv.cli.stage").addFilter(lambda r: not r.getMessage().startswith("spkv run "))
 
 
 @stage(
@@ -135,11 +131,6 @@ def _cpu_seconds() -> float:
 def _cluster(
     cmd: str, requests: Requests, templates: tuple[str, ...], stage_name: str
 ) -> Cluster | None:
-    if cmd == "local":
-        return None
-    for program in SCHEDULERS[cmd].PROGRAMS:
-        if not shutil.which(program):
-            raise UserError(f"--cmd {cmd} needs {program}, which is not on the path")
     table = {request[0]: Resources(*request[1:]) for request in requests}
     known = [name for group in STAGES.values() for name in group]
     if unknown := sorted(table.keys() - set(known)):
@@ -147,4 +138,9 @@ def _cluster(
         raise UserError(f"--resources: no stage is named {quoted(unknown[0])}{hint}")
     request = table.get(stage_name, Resources())
     options = [word for template in templates for word in request.fill(template)]
+    if cmd == "local":
+        return None
+    for program in SCHEDULERS[cmd].PROGRAMS:
+        if not shutil.which(program):
+            raise UserError(f"--cmd {cmd} needs {program}, which is not on the path")
     return Cluster(SCHEDULERS[cmd], options, request.cpus)
