@@ -15,10 +15,10 @@ import numpy as np
 from spkv.base.arrays import Array
 from spkv.base.parallel import parallel_map, thread_count
 from spkv.gmm.model import Gmm
-from spkv.subspace import packed
+from spkv.subspace import blas, packed
 from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, Whitened, runs
 
-COLUMNS_PER_PIECE = 1024
+COLUMNS_PER_PIECE = 2048
 # A component that saw no frames gets zero loadings, not a singular system.
 RIDGE_FRAMES = 1e-3
 # A direction that the warm-up finds no stronger than noise keeps this much, for EM to grow.
@@ -67,7 +67,10 @@ class Schedule:
 
 def random_loadings(ubm: Gmm, rank: int, rng: np.random.Generator) -> Array:
     """Whitened loadings that move each mean by about a third of a standard deviation."""
-    return rng.standard_normal((*ubm.means.shape, rank), np.float32) / (3 * max(rank, 1) ** 0.5)
+    loadings = rng.random((*ubm.means.shape, rank), np.float32)
+    loadings -= 0.5
+    loadings /= max(rank, 1) ** 0.5
+    return loadings
 
 
 def accumulate_em(loadings: Array, batches: Batches) -> SubspaceSums:
@@ -160,10 +163,10 @@ def _add_product(total: Array, left: Array, right: Array) -> None:
     total = total.reshape(left.shape[1], right.shape[1])
 
     def add_rows(piece: slice) -> None:
-        total[piece] += left[:, piece].T @ right
+        blas.add_product(total[piece], left[:, piece], right)
 
     def add_columns(piece: slice) -> None:
-        total[:, piece] += left.T @ right[:, piece]
+        blas.add_product(total[:, piece], left, right[:, piece])
 
     add = add_rows if total.shape[0] > total.shape[1] else add_columns
     list(parallel_map(add, runs(max(total.shape), COLUMNS_PER_PIECE)))

@@ -21,6 +21,8 @@ from spkv.subspace.sessions import supported_rank
 
 log = logging.getLogger(__name__)
 
+PAPER_SLICES = 16
+
 
 @dataclass(frozen=True)
 class Fishervoice:
@@ -53,13 +55,17 @@ class Fishervoice:
 @dataclass(frozen=True)
 class FishervoiceOptions:
     supervector: str = "weighted"
-    num_slices: int = 16
+    num_slices: int | None = None
     pca_dim: int = 299
     within_dim: int = 298
     between_dim: int = 295
     neighbours: int = 4
     exponent: float = 1.0
     shrinkage: float = 0.0
+
+    def slices_of(self, length: int) -> int:
+        """By default the paper's number, or fewer where slices would be too short to need PCA."""
+        return self.num_slices or max(1, min(PAPER_SLICES, length // self.pca_dim))
 
 
 def fishervoice_inputs(jfa: Jfa | None, supervector: str, recordings: Statistics | Array) -> Array:
@@ -75,7 +81,7 @@ def train_fishervoice(
     """`inputs` are the training recordings' `fishervoice_inputs`."""
     mean = inputs.mean(axis=0, dtype=float)
     length = inputs.shape[1] if jfa is None else jfa.ubm.means.size
-    count = supported_rank("--num-slices", options.num_slices, {"the vectors' length": length})
+    count = supported_rank("--num-slices", options.slices_of(length), {"the dimension": length})
 
     def train_slice(index: int) -> tuple[Array, list[int]]:
         part = slice(index * length // count, (index + 1) * length // count)

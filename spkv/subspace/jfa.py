@@ -15,10 +15,11 @@ import numpy as np
 from spkv.base.arrays import Array
 from spkv.gmm.model import Gmm, Statistics
 from spkv.subspace import packed
-from spkv.subspace.posterior import Subspace, Whitened, whiten
+from spkv.subspace.posterior import Subspace, Whitened, runs, whiten
 from spkv.subspace.sessions import flatten
 
 SUPERVECTORS = ("standard", "weighted", "kernel")
+SPEAKERS_PER_SYSTEM = 64
 TOLERANCE = 1e-6  # of the linear system for several recordings; float32 allows no less
 
 
@@ -43,7 +44,8 @@ class Jfa:
 
     @cached_property
     def _joint_space(self) -> Subspace:
-        return Subspace(np.concatenate([self.voices, self.channels], axis=2))
+        joint = Subspace(np.concatenate([self.voices, self.channels], axis=2))
+        return vars(self).setdefault("_joint_space", joint)  # threads that race here share one
 
     @property
     def voice_rank(self) -> int:
@@ -76,12 +78,13 @@ class Jfa:
             return Statistics(recordings.zeroth[rows], recordings.first[rows])
 
         factors = np.empty((len(groups), self.num_factors), np.float32)
-        single = np.array([len(group) == 1 for group in groups], bool)
-        if single.any():
-            factors[single] = self.factors(take(flatten([g for g in groups if len(g) == 1])[0]))
-        if not single.all():
-            members, owners = flatten([group for group in groups if len(group) > 1])
-            factors[~single] = self._solve_shared(whiten(self.ubm, take(members)), owners)
+        sizes = np.array([len(group) for group in groups])
+        if len(single := np.flatnonzero(sizes == 1)):
+            factors[single] = self.factors(take(np.array([g[0] for g in groups if len(g) == 1])))
+        several = np.flatnonzero(sizes > 1)
+        for run in runs(len(several), SPEAKERS_PER_SYSTEM):
+            members, owners = flatten([groups[m] for m in several[run]])
+            factors[several[run]] = self._solve_shared(whiten(self.ubm, take(members)), owners)
         return factors
 
     def offsets(self, factors: Array) -> Array:

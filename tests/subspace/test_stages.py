@@ -90,7 +90,7 @@ def test_svms_tell_speakers_apart(lab):
 
 
 @pytest.mark.parametrize(
-    "training", [("train-plda", "--projection", "nda"), ("train-fishervoice", "--num-slices", 1)]
+    "training", [("train-plda", "--projection", "nda"), ("train-fishervoice",)]
 )
 def test_back_ends_on_ivectors_tell_speakers_apart_and_refuse_other_vectors(lab, training):
     system = f"{training[0]}.h5"

@@ -31,7 +31,11 @@ DEFAULTS = FishervoiceOptions()
     default=DEFAULTS.supervector,
     help="With --jfa: the paper's Eq. 6, 7 or 8.",
 )
-@click.option("--num-slices", type=COUNT, default=DEFAULTS.num_slices, help="Equal slices (K).")
+@click.option(
+    "--num-slices",
+    type=COUNT,
+    help="Equal slices (K). Default: 16, or as many as can each be --pca-dim long.",
+)
 @click.option("--pca-dim", type=COUNT, default=DEFAULTS.pca_dim, help="A slice's size after PCA.")
 @click.option(
     "--within-dim",
@@ -77,8 +81,9 @@ def command(
     to_inputs = partial(fishervoice_inputs, model, options.supervector)
     width = model.num_factors if model else recordings.entry_shape[0]
     in_factor_space = model and model.residual is None
-    slice_width = width if in_factor_space else -(-width // options.num_slices)
-    at_once = min(thread_count(), options.num_slices)
+    slices = options.slices_of(model.ubm.means.size if model else width)
+    slice_width = width if in_factor_space else width // slices
+    at_once = min(thread_count(), slices)
     require_memory(
         4 * len(recordings) * width + at_once * fitting_bytes(len(recordings), slice_width),
         f"Fishervoice on {len(recordings)} vectors of {width} dimensions",
