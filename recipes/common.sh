@@ -121,7 +121,7 @@ start_experiment() {
   exp=$(absolute "$1")
   mkdir -p "$exp/log" || die "cannot make the experiment folder $exp"
   _run_options=(--cmd "$cmd" --nj "$nj")
-  [[ $cmd == local ]] || run_options+=(--config "$(conf cluster)" --config "$(conf "$cmd")")
+  [[ $cmd == local ]] || _run_options+=(--config "$(conf cluster)" --config "$(conf "$cmd")")
   # A recipe that another one calls inherits the open file, and with it the lock.
   [[ /dev/fd/9 -ef $exp/.lock ]] || exec 9>>"$exp/.lock"
   spkv_run "${_run_options[@]}" --claim 9 "$exp"
