@@ -15,13 +15,13 @@ import numpy as np
 import xxhash
 
 from spkv.base.arrays import Array
-from spkv.base.errors import UserError, examples
+from spkv.base.errors import UserError, examples, quoted
 from spkv.corpora.librispeech_download import MD5_OF_PART
 from spkv.corpora.task import Recording
 from spkv.io.audio import read_audio
 from spkv.io.generated import Draft
 from spkv.io.lineage import digest_json
-from spkv.io.lists import read_lines, wrong_line
+from spkv.io.lists import read_lines
 from spkv.io.wav_scp import AudioSource
 from spkv.simulation.codecs import to_pcm
 
@@ -139,6 +139,9 @@ def _read_genders(path: Path) -> dict[str, str]:
         if not line.startswith(";"):
             reader, gender, *_ = (field.strip().lower() for field in f"{line}|".split("|"))
             if gender not in ("m", "f"):
-                raise wrong_line(path, number, "ID | M or F | ...", line)
+                raise UserError(
+                    f"{path}, line {number}: expected 'ID | M or F | ...' as in the release, "
+                    f"found {quoted(line)}"
+                )
             genders[reader] = gender
     return genders

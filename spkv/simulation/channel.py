@@ -106,7 +106,8 @@ class Simulator:
         _set_rms(signal, 10 ** (for_level.uniform(*LEVEL_DB) / 20))
         coded = for_codec.random() < settings.codec_prob
         codec = str(for_codec.choice(settings.codecs or line.codecs)) if coded else "none"
-        return transcode(to_pcm(signal), codec)
+        signal = to_pcm(signal)  # frees the floats, which may be hours long
+        return transcode(signal, codec)
 
     def _device_response(self, line: Line, model: Rng, rng: Rng) -> Array:
         settings = self.settings

@@ -24,8 +24,11 @@ _NOMINAL_RATE = 8000  # the codecs see only samples
 
 def to_pcm(samples: Array) -> Array:
     """Floats in [-1, 1] as 16-bit integers; anything beyond is clipped."""
-    scaled = samples * np.float32(32768)
-    return np.rint(np.clip(scaled, -32767, 32767, out=scaled), out=scaled).astype(np.int16)
+    pcm, step = np.empty(len(samples), np.int16), 1 << 16  # in blocks, to keep memory low
+    for start in range(0, len(samples), step):
+        scaled = samples[start : start + step] * np.float32(32768)
+        pcm[start : start + step] = np.rint(scaled.clip(-32767, 32767, scaled), scaled)
+    return pcm
 
 
 def transcode(pcm: Array, codec: str) -> Array:

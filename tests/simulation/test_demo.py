@@ -15,7 +15,7 @@ def test_the_demo_is_labelled_and_channel_compensation_helps_in_it(tmp_path):
     assert "Synthetic voices" in result.stdout
     assert "Synthetic voices" in (exp / "report.html").read_text()
     assert list(exp.glob("plots/det*.pdf"))
-    lines = [line for line in (exp / "results.tsv").read_text().splitlines() if line[0] != "#"]
-    eer = {row["system"]: float(row["eer"]) for row in csv.DictReader(lines, delimiter="\t")}
+    rows = csv.DictReader((exp / "results.tsv").read_text().splitlines(), delimiter="\t")
+    eer = {row["system"]: float(row["eer_percent"]) for row in rows}
     assert 1 < eer["feature-map"] < 0.85 * eer["gmm-ubm"] < 35
     assert 1 < eer["gft-512"] < 0.85 * eer["gmm-ubm"]
