@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
+from zlib import crc32
 
 from spkv.base.errors import UserError
 
@@ -22,7 +23,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         raise UserError(f"{path} exists and is not an ordinary file; name a file to write")
     target = path.resolve()
-    prefix = f".{target.name}.{socket.gethostname()}."
+    # A long name is shortened, so that the temporary one stays within the usual 255 bytes.
+    stem = target.name if len(name := os.fsencode(target.name)) <= 150 else f"{crc32(name):x}"
+    prefix = f".{stem}.{socket.gethostname()}."
     temporary = target.with_name(f"{prefix}{os.getpid()}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -59,8 +62,8 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
     """Delete what killed writers of the same output on this host left behind."""
     for leftover in folder.glob(f"{glob.escape(prefix)}*.tmp"):
         try:
-            os.kill(int(leftover.name.split(".")[-2]), 0)  # signal 0 only asks if it lives
+            os.kill(int(leftover.name[len(prefix) : -len(".tmp")]), 0)  # only asks if it lives
         except ProcessLookupError:
             leftover.unlink(missing_ok=True)
-        except (PermissionError, ValueError):
+        except (PermissionError, ValueError, OverflowError):
             continue

@@ -1,6 +1,7 @@
 """Kaldi's text lists: one entry a line, fields parted by blanks, in any order."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
     try:
         with open(source, encoding="utf-8-sig") as stream:  # noqa: PTH123
             while chunk := stream.read(LONGEST_LINE):
-                text = unfinished + chunk
+                text = unfinished + chunk.replace("\ufeff", "")  # `cat` leaves marks inside
                 if "\0" in chunk:
                     raise UnicodeError
                 if len(text.partition("\n")[0]) > LONGEST_LINE:
@@ -95,7 +96,7 @@ def read_groups(path: Path, layout: str = "model recording...") -> dict[str, lis
     for key, (number, rest) in read_keyed(path, layout).items():
         groups[key] = members = rest.split()
         if len(set(members)) != len(members):
-            twice = next(member for member in members if members.count(member) > 1)
+            twice = Counter(members).most_common(1)[0][0]
             raise UserError(f"{path}, line {number}: {quoted(twice)} is named twice")
     return groups
 

@@ -1,11 +1,9 @@
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from spkv.base.errors import UserError, quoted
 from spkv.cli.options import INPUT, InputPath, OutputPath, utts_option
 from spkv.cli.stage import pass_lineage, stage
 from spkv.io.exchange.convert import Conversion
@@ -75,8 +73,4 @@ def command(lineage: Lineage, **arguments: Any) -> None:
 
     Matrices are features; vectors, and matrices of one row, are vectors.
     """
-    if not re.fullmatch(r"[\w.+-]{1,64}", arguments["name"]):
-        raise UserError(
-            f"--name: expected up to 64 letters, digits or .+-_, found {quoted(arguments['name'])}"
-        )
     Conversion(lineage=lineage, **arguments).run()

@@ -61,6 +61,14 @@ def checked_batches(
     yield from _finite(ids, arrays, skipped)
 
 
+def imported_key(name: str, dimension: int) -> str:
+    if not re.fullmatch(r"[\w.+-]{1,64}", name):
+        raise UserError(
+            f"expected a name of up to 64 letters, digits or .+-_, found {quoted(name)}"
+        )
+    return f"{name}-{dimension}"
+
+
 def report_skipped(skipped: dict[str, str], source: str, skip_bad: bool) -> None:
     if not skipped:
         return

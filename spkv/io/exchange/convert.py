@@ -16,7 +16,13 @@ from spkv.io.archive import ARCHIVE_TYPES, Archive, open_archive
 from spkv.io.archive_writer import write_archive
 from spkv.io.atomic import atomic_path
 from spkv.io.exchange import kaldi_objects, kaldi_tables, numpy_files
-from spkv.io.exchange.checks import Batch, checked_batches, checked_gmm, report_skipped
+from spkv.io.exchange.checks import (
+    Batch,
+    checked_batches,
+    checked_gmm,
+    imported_key,
+    report_skipped,
+)
 from spkv.io.exchange.kaldi_tables import Entry
 from spkv.io.exchange.specifiers import Specifier
 from spkv.io.header import read_header, refuse_other_kind
@@ -202,7 +208,7 @@ class Conversion:
 
     def _key(self, dimension: int) -> str:
         if not self.like:
-            return f"{self.name}-{dimension}"
+            return imported_key(self.name, dimension)
         if read_header(self.like).kind in ARCHIVE_TYPES:
             archive = open_archive(self.like, "features", "vectors")
             key, expected = archive.header.key, archive.entry_shape[-1]
