@@ -10,7 +10,7 @@ from spkv.corpora.selection import describe, shared_recordings
 from spkv.io.audio import read_audio
 from spkv.io.datadir import DataDir, read_datadir, require_among
 from spkv.io.lists import read_ids
-from spkv.io.trials import read_trials
+from spkv.io.plan import read_task
 from spkv.io.wav_scp import AudioSource, read_sources
 
 log = logging.getLogger(__name__)
@@ -29,10 +29,11 @@ def check_lists(folder: Path) -> list[Path]:
     for path in sorted(folder.glob("lists/[!.]*")):
         require_among(read_ids(path), path, train.utt2spk, folder / "train/utt2spk")
     checked = [folder / "train"]
-    for task in [folder, *folder.glob("dev")]:
-        parts = {task / name: _read(task / name) for name in ("enroll", "test")}
-        _check_trials(task, *parts.values())
+    for task_folder in [folder, *folder.glob("dev")]:
+        task = read_task(task_folder)
+        parts = {task_folder / "enroll": task.enroll, task_folder / "test": task.test}
         for place, part in parts.items():
+            log.info("%s: %s", place, describe(part))
             if shared := shared_recordings(train, part):
                 raise UserError(
                     f"{len(shared)} recordings in {folder / 'train'} ({examples(shared)}) share "
@@ -70,18 +71,6 @@ def _read(folder: Path) -> DataDir:
     data = read_datadir(folder)
     log.info("%s: %s", folder, describe(data))
     return data
-
-
-def _check_trials(task: Path, enroll: DataDir, test: DataDir) -> None:
-    trials, models = read_trials(task / "trials"), enroll.models()
-    recordings = dict.fromkeys(enroll.ids)
-    by_recording = not enroll.spk2utt and trials.model_ids[0] not in models
-    known = (
-        recordings.keys() if by_recording and trials.model_ids[0] in recordings else models.keys()
-    )
-    require_among(trials.model_ids, task / "trials", known, task / "enroll")
-    require_among(trials.test_ids, task / "trials", dict.fromkeys(test.ids), task / "test")
-    log.info("%s: %d trials", task / "trials", len(trials))
 
 
 def _glimpse(source: AudioSource) -> AudioSource:
