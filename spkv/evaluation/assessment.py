@@ -1,15 +1,18 @@
 """One system's figures on some trials, with intervals and paired tests where people are known."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.evaluation.metrics import Costs, Metrics, measure
-from spkv.evaluation.speakers import Speakers
+from spkv.evaluation.speakers import FEWEST_SPEAKERS, Speakers
 
 RESAMPLED = ("eer", "min_dcf", "act_dcf", "cllr")  # the columns of a replicate
-CONFIDENCE = 0.95
+_WORST = (0.5, 1, np.inf, np.inf)
+TAIL = 0.025  # on each side of an interval
 REPLICATES = 1000
 
 Interval = tuple[float, float]
@@ -19,10 +22,19 @@ Interval = tuple[float, float]
 class Assessment:
     metrics: Metrics
     replicates: Array | None = field(default=None, repr=False)  # (replicates, RESAMPLED)
+    people: int = 0  # who have target trials
 
     @property
+    def estimates(self) -> Array:
+        return np.array([getattr(self.metrics, name) for name in RESAMPLED])
+
+    @cached_property
     def intervals(self) -> dict[str, Interval]:
-        return {} if self.replicates is None else _percentiles(self.replicates)
+        if self.replicates is None:
+            return {}
+        ends = _interval(*_plausible_values(self.estimates, self.replicates, self.people))
+        lows, highs = np.clip(ends, 0, _WORST).tolist()
+        return dict(zip(RESAMPLED, zip(lows, highs, strict=True), strict=True))
 
 
 @dataclass(frozen=True)
@@ -52,29 +64,46 @@ class Judge:
         accepted = scores >= self.costs.threshold if accepted is None else accepted[trials]
         metrics = measure(scores, is_target, self.costs, accepted)
         speakers = self.speakers.take(trials) if self.speakers and self.replicates else None
-        if not (speakers and speakers.can_resample(is_target)):
+        if not speakers or (people := speakers.count_in_targets(is_target)) < FEWEST_SPEAKERS:
             return Assessment(metrics)
         from spkv.evaluation.bootstrap import resample  # loading the compiler takes a while
 
         draws = self.replicates, self.seed
         replicates = resample(scores, is_target, accepted, speakers, self.costs, *draws)
-        return Assessment(metrics, replicates if len(replicates) else None)
+        return Assessment(metrics, replicates if len(replicates) else None, people)
 
 
 def compare(first: Assessment, second: Assessment) -> dict[str, Difference]:
     """First minus second, from one judge and the same trials. Empty without replicates."""
     if first.replicates is None or second.replicates is None:
         return {}
-    gaps = first.replicates - second.replicates
-    rarer = np.minimum((gaps <= 0).sum(axis=0), (gaps >= 0).sum(axis=0))
-    p_values = np.minimum(1, 2 * (rarer + 1) / (len(gaps) + 1)).tolist()
+    gaps = first.estimates - second.estimates
+    lower, upper = _plausible_values(gaps, first.replicates - second.replicates, first.people)
+    lows, highs = _interval(lower, upper).tolist()
+    rarer = np.minimum((lower <= 0).sum(axis=0), (upper >= 0).sum(axis=0))
+    p_values = np.minimum(1, 2 * (rarer + 1) / (len(lower) + 1))
     return {
-        name: Difference(getattr(first.metrics, name) - getattr(second.metrics, name), interval, p)
-        for (name, interval), p in zip(_percentiles(gaps).items(), p_values, strict=True)
+        name: Difference(float(gaps[i]), (lows[i], highs[i]), float(p_values[i]))
+        for i, name in enumerate(RESAMPLED)
     }
 
 
-def _percentiles(replicates: Array) -> dict[str, Interval]:
-    tail = (1 - CONFIDENCE) / 2
-    lows, highs = np.quantile(replicates, [tail, 1 - tail], axis=0).tolist()
-    return dict(zip(RESAMPLED, zip(lows, highs, strict=True), strict=True))
+def _plausible_values(estimates: Array, replicates: Array, people: int) -> tuple[Array, Array]:
+    """The replicates, widened for few people, around the estimate with and without its bias.
+
+    The convex hull and the minimum DCF flatter a small sample, and its replicates still more, so
+    plain percentiles lie too low. The first result serves lower bounds and the second upper ones.
+    """
+    from scipy.special import stdtrit
+
+    student = stdtrit(people - 1, TAIL) / NormalDist().inv_cdf(TAIL)
+    mean = replicates.mean(axis=0)
+    deviations = (replicates - mean) * student * np.sqrt(people / (people - 1))
+    unbiased = 2 * estimates - mean
+    return np.minimum(estimates, unbiased) + deviations, np.maximum(
+        estimates, unbiased
+    ) + deviations
+
+
+def _interval(lower: Array, upper: Array) -> Array:
+    return np.array([np.quantile(lower, TAIL, axis=0), np.quantile(upper, 1 - TAIL, axis=0)])

@@ -44,8 +44,7 @@ def resample(
     others = np.where(speakers.models == speakers.tests, np.int32(speakers.count), speakers.tests)
     trials = speakers.models, others, is_target, wrong, losses
     corners = _possible_corners(scores, is_target)
-    weights = costs.miss_weight / costs.divisor, costs.false_alarm_weight / costs.divisor
-    width = int(np.clip(BLOCK_BYTES // (16 * len(corners)), 1, MOST_AT_ONCE))
+    width = int(np.clip(BLOCK_BYTES // (32 * len(corners)), 1, MOST_AT_ONCE))
     rng = np.random.default_rng(seed)
 
     def draw(first: int) -> Array:
@@ -53,10 +52,22 @@ def resample(
         # A last row of ones stands for the other side of a trial within one person.
         return np.stack([np.append(counts, 1.0) for counts in drawn], axis=1)
 
-    blocks = map(draw, range(0, replicates, width))
-    measured = parallel_map(lambda d: _measure_replicates(d, corners, *trials, *weights), blocks)
-    figures = np.concatenate(list(measured))
-    return figures[~np.isnan(figures[:, 0])]
+    def measure(draws: Array) -> Array:
+        sums, below = np.zeros((3, 2, draws.shape[1])), np.empty((len(corners), 2, draws.shape[1]))
+        _add_up(draws, *trials, corners, sums, below)
+        totals = np.maximum(sums[0], 1)  # (classes, replicates); class 1 is the targets
+        p_fa, p_miss = (np.divide(below[:, k].T, totals[k, :, None], order="C") for k in (0, 1))
+        np.subtract(1, p_fa, out=p_fa)
+        eers, min_dcfs = lowest = np.empty((2, draws.shape[1]))
+        weights = costs.miss_weight, costs.false_alarm_weight
+        _walk_hulls(p_miss, p_fa, *weights, np.empty(len(corners), np.int64), lowest)
+        act_dcfs, cllrs = costs.dcf(*(sums[1] / totals)[::-1]), (sums[2] / totals).sum(axis=0)
+        figures = np.stack(
+            [eers, min_dcfs / costs.divisor, act_dcfs / costs.divisor, cllrs], axis=1
+        )
+        return figures[sums[0].all(axis=0)]
+
+    return np.concatenate(list(parallel_map(measure, map(draw, range(0, replicates, width)))))
 
 
 def draw_people(rng: np.random.Generator, count: int) -> Array:
@@ -73,44 +84,46 @@ def _possible_corners(sorted_scores: Array, is_target: Array) -> Array:
 
 
 @kernel
-def _measure_replicates(
+def _add_up(
     draws: Array,  # (people + 1, replicates)
-    corners: Array,
     first_person: Array,
     second_person: Array,
     is_target: Array,
     wrong: Array,
     losses: Array,
-    miss_weight: float,
-    false_alarm_weight: float,
-) -> Array:
+    corners: Array,
+    sums: Array,  # (3, classes, replicates) zeros: all trials, wrong decisions, losses
+    below: Array,  # (corners, classes, replicates): the weight of the trials below each corner
+) -> None:
     width = draws.shape[1]
-    # Sums of weights by class; class 1 is the targets.
-    total, errors, loss = np.zeros((2, width)), np.zeros((2, width)), np.zeros((2, width))
-    rejected = np.zeros((2, width, len(corners)))
-    for corner in range(1, len(corners)):
-        for trial in range(corners[corner - 1], corners[corner]):
-            kind, a, b = np.int64(is_target[trial]), first_person[trial], second_person[trial]
-            trial_loss, trial_error = losses[trial], np.float64(wrong[trial])
+    for corner in range(len(corners)):
+        for trial in range(corners[max(corner - 1, 0)], corners[corner]):
+            kind, a, b = int(is_target[trial]), first_person[trial], second_person[trial]
+            loss = losses[trial]
             for r in range(width):
                 weight = draws[a, r] * draws[b, r]
-                total[kind, r] += weight
-                errors[kind, r] += weight * trial_error
-                loss[kind, r] += weight * trial_loss
-        for r in range(width):
-            rejected[0, r, corner], rejected[1, r, corner] = total[0, r], total[1, r]
-    figures = np.full((width, 4), np.nan)
-    for r in range(width):
-        nontargets, targets = total[0, r], total[1, r]
-        if nontargets == 0 or targets == 0:
-            continue
-        misses, alarms = rejected[1, r], nontargets - rejected[0, r]
-        vertices = _convex_hull(misses, alarms)
-        p_miss, p_fa = misses[vertices] / targets, alarms[vertices] / nontargets
-        figures[r, 0] = _crossing(p_miss, p_fa)
-        figures[r, 1] = (miss_weight * p_miss + false_alarm_weight * p_fa).min()
-        figures[r, 2] = (
-            miss_weight * errors[1, r] / targets + false_alarm_weight * errors[0, r] / nontargets
-        )
-        figures[r, 3] = loss[1, r] / targets + loss[0, r] / nontargets
-    return figures
+                sums[0, kind, r] += weight
+                sums[2, kind, r] += weight * loss
+            if wrong[trial]:
+                for r in range(width):
+                    sums[1, kind, r] += draws[a, r] * draws[b, r]
+        for kind in range(2):
+            for r in range(width):
+                below[corner, kind, r] = sums[0, kind, r]
+
+
+@kernel
+def _walk_hulls(
+    p_miss: Array,  # (replicates, corners)
+    p_fa: Array,
+    miss_weight: float,
+    false_alarm_weight: float,
+    stack: Array,
+    lowest: Array,  # (2, replicates): the EER and the minimum DCF
+) -> None:
+    for r in range(len(p_miss)):
+        vertices = stack[: _convex_hull(p_miss[r], p_fa[r], stack)]
+        lowest[0, r], lowest[1, r] = _crossing(p_miss[r], p_fa[r], vertices), np.inf
+        for v in vertices:
+            cost = miss_weight * p_miss[r, v] + false_alarm_weight * p_fa[r, v]
+            lowest[1, r] = min(lowest[1, r], cost)

@@ -35,7 +35,7 @@ def trace_curves(scores: Array, is_target: Array, costs: Costs) -> Curves:
     kept = np.union1d(past - 1, past)
     best = costs.dcf(roc.hull.p_miss, roc.hull.p_fa).argmin()
     ends = np.array([np.quantile(one, [0.001, 0.999]) for one in classes])  # without outliers
-    margin = 0.03 * (np.ptp(ends) or max(1, abs(ends.max())))
+    margin = max(0.03 * np.ptp(ends), 1e-6 * max(1, abs(ends.max())))
     span = ends.min() - margin, ends.max() + margin
     edges, thresholds = np.linspace(*span, HISTOGRAM_BINS + 1), np.linspace(*span, TIPPETT_POINTS)
     shares = np.array([np.diff(np.searchsorted(one, edges)) / len(one) for one in classes])

@@ -38,13 +38,14 @@ class Roc:
             misses, alarms = misses[keep], alarms[keep]
             if keep.mean() > 0.9:
                 break
-        vertices = convex_hull(misses, alarms)
+        stack = np.empty(len(misses), np.int64)
+        vertices = stack[: convex_hull(misses, alarms, stack)]
         return Roc(misses[vertices], alarms[vertices])
 
     @property
     def eer(self) -> float:
         """Where the convex hull has equal error rates."""
-        return float(crossing(self.hull.p_miss, self.hull.p_fa))
+        return float(crossing(self.hull.p_miss, self.hull.p_fa, np.arange(len(self.hull.misses))))
 
     @property
     def closest_eer(self) -> float:
@@ -69,9 +70,9 @@ def tie_starts(sorted_scores: Array) -> Array:
     return np.flatnonzero(np.concatenate(([True], sorted_scores[1:] != sorted_scores[:-1])))
 
 
-def convex_hull(misses: Array, false_alarms: Array) -> Array:
-    """The positions of the hull's vertices, by Andrew's monotone chain."""
-    stack, size = np.empty(len(misses), np.int64), 0
+def convex_hull(misses: Array, false_alarms: Array, stack: Array) -> int:
+    """Put the positions of the hull's vertices in `stack` and count them (a monotone chain)."""
+    size = 0
     for new in range(len(misses)):
         while size > 1:
             first, last = stack[size - 2], stack[size - 1]
@@ -81,11 +82,14 @@ def convex_hull(misses: Array, false_alarms: Array) -> Array:
             size -= 1
         stack[size] = new
         size += 1
-    return stack[:size]
+    return size
 
 
-def crossing(p_miss: Array, p_fa: Array) -> float:
-    """The rate at which the line through the points crosses Pmiss = Pfa."""
-    after = np.argmax(p_miss >= p_fa)
-    short, over = p_fa[after - 1] - p_miss[after - 1], p_miss[after] - p_fa[after]
-    return (p_miss[after - 1] * over + p_miss[after] * short) / (short + over)
+def crossing(p_miss: Array, p_fa: Array, vertices: Array) -> float:
+    """The rate at which the line through the vertices crosses Pmiss = Pfa."""
+    edge = 1
+    while edge < len(vertices) - 1 and p_miss[vertices[edge]] < p_fa[vertices[edge]]:
+        edge += 1
+    before, after = vertices[edge - 1], vertices[edge]
+    short, over = p_fa[before] - p_miss[before], p_miss[after] - p_fa[after]
+    return (p_miss[before] * over + p_miss[after] * short) / (short + over)

@@ -21,5 +21,5 @@ class Speakers:
     def take(self, trials: Array | slice) -> "Speakers":
         return Speakers(self.models[trials], self.tests[trials], self.count)
 
-    def can_resample(self, is_target: Array) -> bool:
-        return int(np.count_nonzero(np.bincount(self.models[is_target]))) >= FEWEST_SPEAKERS
+    def count_in_targets(self, is_target: Array) -> int:
+        return int(np.count_nonzero(np.bincount(self.models[is_target])))

@@ -131,19 +131,22 @@ def tippett_plot(systems: Mapping[str, Curves], notice: str) -> Figure:
 
 
 def training_plot(models: Mapping[str, TrainingCurve], notice: str) -> Figure:
-    figure, panels = _panels(list(models), "Pass", "Objective", notice)
+    names = list(dict.fromkeys(name for curve in models.values() for name, _ in curve))
+    columns = min(len(models), 2)
+    legend_rows = math.ceil(len(names) / columns)
+    figure, panels = _panels(list(models), "Pass", "Objective", notice, legend_rows)
+    lines = {}
     for axes, curve in zip(panels, models.values(), strict=True):
-        names = list(dict.fromkeys(name for name, _ in curve))
-        lines = {}
         for name, run in groupby(enumerate(curve, 1), key=lambda step: step[1][0]):
             passes, values = zip(*((number, value) for number, (_, value) in run), strict=True)
-            colour = COLOURS[names.index(name) % len(COLOURS)]
-            (lines[name],) = axes.plot(passes, values, ".-", color=colour, linewidth=1)
-        shown = names if len(names) <= 4 else [names[0], names[-1]]
-        labels = [_short(name, 36) for name in shown]
-        axes.legend([lines[name] for name in shown], labels, fontsize=6.5, handlelength=1)
+            shape, colour = divmod(names.index(name), len(COLOURS))
+            style = "osD^"[shape % 4] + "-"
+            (lines[name],) = axes.plot(passes, values, style, color=COLOURS[colour], ms=3, lw=1)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-3, 4))
+        axes.tick_params(labelsize=8, pad=1)
+    labels = [_short(name, 60) for name in lines]
+    figure.legend(lines.values(), labels, loc="upper center", ncols=columns, fontsize=8)
     return figure
 
 
@@ -174,21 +177,24 @@ def _add_axes(figure: Figure, left: float, bottom: float, width: float, height: 
 
 
 def _panels(
-    titles: list[str], x_label: str, y_label: str, notice: str
+    titles: list[str], x_label: str, y_label: str, notice: str, legend_rows: int = 1
 ) -> tuple[Figure, list[Axes]]:
     rows = math.ceil(len(titles) / MOST_COLUMNS)
     columns = math.ceil(len(titles) / rows)
-    width, height = max(columns * PANEL_WIDTH + 0.4, 3.6), rows * PANEL_HEIGHT + 0.55
+    width, height = (
+        max(columns * PANEL_WIDTH + 0.3, 3.6),
+        rows * PANEL_HEIGHT + 0.37 + 0.18 * legend_rows,
+    )
     figure, box = _figure(width, height, notice)
     panels = []
     for index, title in enumerate(titles):
         row, column = divmod(index, columns)
         corner = 0.85 + column * PANEL_WIDTH, box + 0.55 + (rows - 1 - row) * PANEL_HEIGHT
-        axes = _add_axes(figure, *corner, PANEL_WIDTH - 0.6, PANEL_HEIGHT - 0.6)
+        axes = _add_axes(figure, *corner, PANEL_WIDTH - 0.7, PANEL_HEIGHT - 0.6)
         axes.set_title(_short(title, 32))
         axes.locator_params(nbins=4)
         axes.spines[["top", "right"]].set_visible(False)
-        axes.xaxis.set_label_coords(0, 0)
+        axes.xaxis.set_label_coords(0, 0)  # spares a search for the empty labels' places
         axes.yaxis.set_label_coords(0, 0)
         panels.append(axes)
     figure.supxlabel(x_label, y=(box + 0.08) / (height + box), fontsize=9)

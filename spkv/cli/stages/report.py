@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,7 +17,7 @@ from spkv.io.scores import read_scores
 from spkv.io.trials import read_trials
 from spkv.report.experiment import Reference, find_scores, read_references, survey_archives
 from spkv.report.page import PLOT_NAMES, Report, draw_plots, render_page
-from spkv.report.papers import TABLE_I, in_order, paper_tables
+from spkv.report.papers import TABLE_I, in_order, main_systems, paper_tables
 from spkv.report.results import Result, assess_system, terminal_rows, tsv_rows
 from spkv.report.text import aligned, printable, show_costs, write_tsv
 
@@ -52,7 +53,8 @@ def command(data: Path, exp: Path, costs: Costs, seed: int) -> None:
                 scores = key.align(read_scores(files[name]), files[name])
                 judge = Judge(key.is_target, costs, key.speakers, seed=seed)
                 paper = references.get(name, Reference())
-                results[name] = assess_system(name, scores, key, judge, paper)
+                detail = key if name in main_systems(files) else replace(key, channel_pairs={})
+                results[name] = assess_system(name, scores, detail, judge, paper)
         except UserError as error:
             failures[name] = error
     remarks += [f"Left out: {name}, because {error}" for name, error in failures.items()]
@@ -86,7 +88,7 @@ def _read_key(data: Path, remarks: list[str]) -> AnswerKey | None:
         key = key.with_speakers_of(data)
     except UserError as error:
         remarks.append(f"No intervals, because the speakers are not known: {error}")
-    if key.speakers and not key.speakers.can_resample(key.is_target):
+    if key.speakers and key.speakers.count_in_targets(key.is_target) < FEWEST_SPEAKERS:
         remarks.append(f"No intervals: fewer than {FEWEST_SPEAKERS} speakers have target trials.")
     return key
 
