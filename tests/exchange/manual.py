@@ -15,5 +15,5 @@ def code_of(page, language):
 
 def run_in(folder, *command):
     result = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout

@@ -1,4 +1,5 @@
 import logging
+import shutil
 from pathlib import Path
 
 import click
@@ -76,6 +77,8 @@ def command(
         )
     dev_task = make_task(data, dev, max_trials, rng) if dev else None
     with generate_folder(out_dir, "make-trials") as draft:
+        for optional in ("train", "dev"):  # an interrupted run may have left another split's
+            shutil.rmtree(draft.path / optional, ignore_errors=True)
         if train:
             write_datadir(draft.path / "train", subset(data, recordings_of(train)))
             log.info(f"training: {len(train)} speakers, {len(recordings_of(train))} recordings")
