@@ -153,13 +153,21 @@ spkv_run() {
 
 start_runner() {
   local pipes
-  exec 5>&1 6>&2 7>&- 8<&-
+  end_runner
+  trap end_runner EXIT
+  exec 5>&1 6>&2
   pipes=$(mktemp -d)
   mkfifo "$pipes/requests" "$pipes/replies"
   spkv run --serve 7 8 7<"$pipes/requests" 8>"$pipes/replies" &
   _runner=$!
   exec 7>"$pipes/requests" 8<"$pipes/replies"
   rm -r "$pipes"
+}
+
+# Waiting puts the runner's CPU time on the recipe's account, and frees the lock before it ends.
+end_runner() {
+  exec 7>&- 8<&-
+  [[ -z ${_runner-} ]] || wait "$_runner" 2>/dev/null || true
 }
 
 # pass_signals_to PID: on an interrupt, wait while that process cancels its jobs, and then end.
@@ -171,7 +179,7 @@ pass_signals_to() {
 }
 
 stop_child() {
-  trap '' HUP INT TERM
+  exec 7>&-
   kill -TERM "$_child" 2>/dev/null || true
   wait "$_child" 2>/dev/null || true
   exit "$1"

@@ -3,6 +3,8 @@
 import gc
 import logging
 import shlex
+import signal
+import time
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, redirect_stderr
@@ -24,6 +26,8 @@ from spkv.jobs.step import Arguments, Backend, Step
 from spkv.jobs.work import PartsFolder
 
 log = logging.getLogger(__name__)
+
+CLEANUP_SECONDS = 10
 
 
 class Dispatcher:
@@ -49,7 +53,7 @@ class Dispatcher:
 
         splitter = Splitter(step, count, self._run_jobs)
         split_option = step.split_option if count > 1 else None
-        with self._logging():
+        with self._logging(), _one_interrupt():
             if cluster or split_option:
                 log.info(shlex.join(["spkv", *step.arguments]))
             if split_option == "--accumulate":
@@ -98,6 +102,28 @@ class Dispatcher:
                 yield
             except UserError as error:
                 raise UserError(f"{self._name}: {error}") from None
+
+
+@contextmanager
+def _one_interrupt() -> Iterator[None]:
+    """A signal often comes twice, directly and from the recipe's shell. The second must not cut
+    short the cancelling of jobs."""
+    deaf_until = 0.0
+
+    def interrupt(number: int, _frame: object) -> None:
+        nonlocal deaf_until
+        if time.monotonic() > deaf_until:
+            deaf_until = time.monotonic() + CLEANUP_SECONDS
+            raise main.Interrupted(number)
+
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    caught = {n: signal.signal(n, interrupt) for n in numbers if callable(signal.getsignal(n))}
+    try:
+        yield
+    finally:
+        if not deaf_until:
+            for number, handler in caught.items():
+                signal.signal(number, handler)
 
 
 def _describe(stage: Stage, context: click.Context, arguments: Arguments) -> Step:

@@ -89,13 +89,14 @@ def test_preempted_job_is_run_again(workshop, scheduler):
     assert len(workshop.parts()) == 4
 
 
-def test_interrupt_cancels_this_runs_jobs_and_no_others(workshop, scheduler):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP], ids=["ctrl-c", "hang-up"])
+def test_interrupt_cancels_this_runs_jobs_and_no_others(workshop, scheduler, number):
     bystander = scheduler.submit_bystander()
     workshop.hold("r0", "r1", "r2", "r3")
     with workshop.started("--cmd", scheduler.name, "--nj", 4) as run:
         [(job, _)] = wait_until(lambda: workshop.reads("r0"))
-        os.killpg(run.pid, signal.SIGINT)
-        finish(run, 130)
+        os.killpg(run.pid, number)
+        finish(run, 128 + number)
     wait_until(lambda: scheduler.tasks() == [bystander] and not is_running(job))
 
 
@@ -111,6 +112,12 @@ def test_rerun_cancels_what_a_killed_run_left(workshop, scheduler):
         wait_until(lambda: len(workshop.reads("r3")) == 2 and orphan not in scheduler.tasks())
         workshop.release()
         finish(run, 0)
+
+
+def test_backslash_in_the_experiments_name(workshop, scheduler):
+    workshop.keep_steps(1)
+    workshop.run("--cmd", scheduler.name, exp=r"a\b%a")
+    assert (workshop.folder / r"a\b%a/feats.h5").exists()
 
 
 def test_refused_submission_shows_the_schedulers_words(workshop, scheduler):
