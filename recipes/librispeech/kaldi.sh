@@ -40,11 +40,12 @@ done
 mkdir -p "$dir/log" "$exp/scores"
 
 # logged NAME COMMAND...
-logged() {
-  local log=$dir/log/$1.log
-  "${@:2}" 2>"$log" &
-  wait $! || die "$1 failed; see $log"
-}
+logged() (
+  trap - INT # a background job would ignore Ctrl-C
+  log=$dir/log/$1.log
+  trap '(($? == 0)) || die "a step failed; see $log"' EXIT
+  ("${@:2}") 2>"$log"
+)
 
 # once NAME COMMAND...
 once() {
