@@ -12,6 +12,7 @@ from spkv.io.header import open_hdf5
 from spkv.io.lists import read_blocks
 
 REFERENCE_COLUMNS = ["system", "eer", "min_dcf_x100", "source"]
+LONGEST_ROW = 100_000  # characters that are read; the csv module refuses much more
 
 
 @dataclass(frozen=True)
@@ -57,26 +58,28 @@ def survey_archives(exp: Path, ignored: set[Path]) -> Archives:
 
 
 def read_references(path: Path) -> dict[str, Reference]:
+    """Columns go by their names, and others than REFERENCE_COLUMNS are ignored."""
     if not path.exists():
         return {}
     lines = "".join(block for _, block in read_blocks(path)).split("\n")
-    rows = (
-        (number, [cell.strip() for cell in next(csv.reader([line[:10_000]], "excel-tab"))])
-        for number, line in enumerate(lines, 1)
-        if line.strip()
-    )
-    width, references = len(REFERENCE_COLUMNS), {}
-    for index, (number, cells) in enumerate(rows):
-        cells, extra = (cells + [""] * width)[:width], any(cells[width:])
-        if index == 0:
-            fits = [cell.lower() for cell in cells] == REFERENCE_COLUMNS
+    header: list[str] = []
+    references = {}
+    for number, line in enumerate(lines, 1):
+        cells = [cell.strip() for cell in next(csv.reader([line[:LONGEST_ROW]], "excel-tab"))]
+        if not any(cells):
+            continue
+        if not header:
+            header = [cell.lower() for cell in cells]
+            fits, expected = set(REFERENCE_COLUMNS) <= set(header), "the header"
         else:
-            fits = all(map(_is_figure, cells[1:3])) and any(cells[1:])
-            references[cells[0]] = Reference(*cells[1:])
-        if extra or not fits:
+            named = dict(zip(header, cells, strict=False))
+            system, *values = (named.get(column, "") for column in REFERENCE_COLUMNS)
+            references[system] = Reference(*values)
+            fits, expected = any(values) and all(map(_is_figure, values[:2])), "values for"
+        if not fits:
             raise UserError(
-                f"{path}, line {number}: expected {'' if index else 'the header '}"
-                f"'{' '.join(REFERENCE_COLUMNS)}' parted by tabs, found {quoted(lines[number - 1])}"
+                f"{path}, line {number}: expected {expected} '{' '.join(REFERENCE_COLUMNS)}' "
+                f"parted by tabs, with numbers such as 6.02, found {quoted(line)}"
             )
     return references
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 from matplotlib.figure import Figure
@@ -13,7 +14,6 @@ from spkv import __version__
 from spkv.evaluation.curves import Curves
 from spkv.evaluation.metrics import Costs
 from spkv.io.answer_key import AnswerKey
-from spkv.jobs.record import Record
 from spkv.report import plots
 from spkv.report.experiment import Archives
 from spkv.report.papers import COMPARISONS, main_systems, paper_tables
@@ -31,7 +31,7 @@ class Report:
     costs: Costs
     key: AnswerKey | None  # None where the trials have no labels
     archives: Archives
-    steps: list[Record]
+    steps: list[dict[str, Any]]  # each with its name, command, seconds and cpu_seconds
     results: dict[str, Result] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)  # what is left out, and why
 

@@ -8,10 +8,12 @@ from html import unescape
 import numpy as np
 import pytest
 
+from spkv.cli.freshness import Freshness
 from spkv.evaluation.metrics import PRESETS, measure
 from spkv.io.models import save_model
+from spkv.report.experiment import Reference, read_references
 from tests.evaluation.cases import crossed_trials, write_scores, write_task
-from tests.support import LINEAGE, random_gmm, save_archive
+from tests.support import LINEAGE, random_gmm, save_archive, write_list
 
 ODD_NAME = "=<i>$a^$&说"
 NOTICE = r"Synthetic <b>voices</b>, $\oops$"
@@ -124,6 +126,27 @@ def test_outdated_scores_are_left_out_but_new_labels_outdate_nothing(spkv, tmp_p
         in spkv("report", "data", "exp").stdout
     )
     assert list(results(tmp_path)) == ["gmm-ubm"]
+
+
+def test_a_plan_is_outdated_by_new_recordings_but_not_by_new_labels(spkv, tmp_path, task):
+    data, exp = tmp_path / "data", tmp_path / "exp"
+    write_list(data / "train/wav.scp", [(f"r{i}", f"r{i}.wav") for i in range(40)])
+    write_list(data / "train/utt2spk", [(f"r{i}", f"s{i // 4}") for i in range(40)])
+    write_list(data / "enroll/spk2utt", [(f"m{i}", f"m{i}") for i in range(24)])
+    spkv("run", "--name", "plan", exp / "log/plan", "plan-data", data, exp / "plan")
+    paths = exp / "plan/all/trials", exp / "scores/gmm-ubm.txt", exp / "scores/jfa.txt"
+    spkv("run", exp / "log/jfa", "merge-scores", *paths)
+    write_scores(data / "trials", task[0], [""] * len(task[0]))
+    assert Freshness(data, exp).changed_step(paths[-1]) is None
+    write_list(data / "train/utt2spk", [(f"r{i}", f"s{i // 5}") for i in range(40)])
+    assert Freshness(data, exp).changed_step(paths[-1]) == "plan"
+
+
+def test_reference_columns_go_by_name(tmp_path):
+    (tmp_path / "ref").write_text(
+        'Source\tnote\tmin_dcf_x100\tEER\tsystem\n"A"\tx\t\t6.0\tjfa\n\t\n'
+    )
+    assert read_references(tmp_path / "ref") == {"jfa": Reference("6.0", "", "A")}
 
 
 def test_a_reference_table_parted_by_blanks_is_refused(spkv, tmp_path, task):

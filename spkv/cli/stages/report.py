@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import click
@@ -64,7 +64,7 @@ def command(data: Path, exp: Path, costs: Costs, seed: int) -> None:
         for step, names in outdated.items()
     ]
     archives = survey_archives(exp, freshness.outdated_files())
-    steps = [record for record in freshness.records if record.name != "report"]
+    steps = [asdict(record) for record in freshness.records if record.name != "report"]
     title = exp.resolve().name
     report = Report(title, read_notice(data), costs, key, archives, steps, results, remarks)
     _write(report, exp)
