@@ -73,7 +73,7 @@ invert() { awk '{ of[$2] = of[$2] " " $1 } END { for (key in of) print key of[ke
 # decodable PART prints wav.scp, through sox unless the part's first file is 16-bit WAV at 8 kHz.
 decodable() {
   local first format
-  read -r _ first < <(sorted "$data/$1/wav.scp")
+  read -r _ first < <(sorted "$data/$1/wav.scp" | sed -n 1p)
   format=$(for field in -t -b -r -c; do sox --i "$field" "$first" 2>/dev/null || true; done | xargs)
   sorted "$data/$1/wav.scp" | awk -v format="$format" -v q="'" '
     format == "wav 16 8000 1" && /\.wav$/ || /\| *$/ { print; next }

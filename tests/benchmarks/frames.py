@@ -9,10 +9,12 @@ import numpy as np
 from spkv.io.archive import FeatureArchive
 from spkv.io.front_end import read_front_end
 from spkv.io.ubm import load_ubm
-from tests.benchmarks.inputs import DIMENSION, FRONT_END, quoted
+from tests.benchmarks.inputs import DIMENSION, quoted
 from tests.benchmarks.plan import BOTH, ONE, Peer, Plan, at_least, at_most, stage
 from tests.benchmarks.timing import run
+from tests.support import ROOT
 
+FRONT_END = ROOT / "conf/mfcc-fishervoice.conf"
 KALDI_THREADS = "--num-threads=$OMP_NUM_THREADS"
 SHARED_OPTIONS = (
     "sample_frequency",
@@ -151,9 +153,9 @@ ROWS = {
     "features/main": partial(features, hours=6, heavy=True),
     "features/other": partial(features, hours=1),
     "em-pass/main": partial(em_pass, components=1024, frames=1e6, heavy=True),
-    "em-pass/other": partial(em_pass, components=512, frames=2e5),
+    "em-pass/other": partial(em_pass, components=256, frames=2e5),
     "train-ubm/main": partial(train_ubm, components=512, frames=5e5, heavy=True),
-    "train-ubm/other": partial(train_ubm, components=128, frames=1e5),
+    "train-ubm/other": partial(train_ubm, components=128, frames=6e4),
     "compute-stats/main": partial(compute_stats, components=1024, frames=1.5e6, heavy=True),
     "compute-stats/other": partial(compute_stats, components=512, frames=1e6),
 }

@@ -20,7 +20,6 @@ from tests.support import ROOT, save_archive, write_list
 PARTS = ("train", "enroll", "test")
 RATE = 8000
 DIMENSION = 51
-FRONT_END = ROOT / "conf/mfcc-fishervoice.conf"
 
 
 def quoted(path):
@@ -58,6 +57,11 @@ class Inputs:
 
     def made_by_kaldi(self, name, make):
         return self.made(name, make) if has_kaldi() else self.folder / name
+
+    def front_end(self, paper="fishervoice"):
+        """A copy, so that kept features and models still meet new ones after conf/ is edited."""
+        name = f"mfcc-{paper}.conf"
+        return self.made(name, lambda path: ["cp", ROOT / "conf" / name, path])
 
     def use_audio(self, data_dir):
         """Count a data directory's audio among the row's inputs."""
@@ -134,7 +138,7 @@ class Inputs:
         def make(path):
             hours = 6 if part == "train" else 0.5
             audio = self.audio(self.scaled(hours * 3600), part)
-            options = ["--config", FRONT_END, "--skip-bad"]
+            options = ["--config", self.front_end(), "--skip-bad"]
             pool = FeatureArchive(self.made_by(f"{part}.h5", "extract-feats", *options, audio))
             chosen, left = [], frames or sys.maxsize
             for recording in itertools.islice(itertools.cycle(pool.read()), recordings):

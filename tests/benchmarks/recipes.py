@@ -27,21 +27,19 @@ def against_kaldi(inputs, speakers=None, components=512, rank=200):
         speakers = inputs.scaled(speakers or 800)
         components, rank = inputs.scaled(components, 20), inputs.scaled(rank)
         sizes = {"ubm-ivector": f"--num-gauss={components}", "ivector": f"--rank={rank}"}
-
-        def make(folder):
-            for name, size in sizes.items():
-                usual = (ROOT / f"conf/{name}.conf").read_text().splitlines()
-                kept = [line for line in usual if not line.startswith(size.split("=")[0] + "=")]
-                write_list(folder / f"{name}.conf", [[line] for line in (*kept, size)])
-
-        ours = ["--conf", inputs.made(f"conf-{components}-{rank}", make)]
+        ours = ["--conf", folder := inputs.folder / f"conf-{components}-{rank}"]
+        for name, size in sizes.items():
+            usual = (ROOT / f"conf/{name}.conf").read_text().splitlines()
+            kept = [line for line in usual if not line.startswith(size.split("=")[0] + "=")]
+            write_list(folder / f"{name}.conf", [[line] for line in (*kept, size)])
         theirs += sizes.values()
     data = inputs.subset(speakers)
     kaldi = Peer("Kaldi's recipe", [ROOT / "recipes/librispeech/kaldi.sh", *theirs, data, "."], ALL)
 
     def eer(scores):
         command = ["spkv", "eval-eer", "--json", scores, data / "trials"]
-        return 100 * json.loads(subprocess.check_output(command, env=ENVIRONMENT))["eer"]
+        printed = subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True).stdout
+        return 100 * json.loads(printed)["eer"]
 
     def conditions(outcome):
         limit = outcome.peer_folder and eer(outcome.peer_folder / "scores/kaldi.txt")

@@ -7,9 +7,9 @@ import soundfile
 
 from spkv.io.datadir import DataDir, read_datadir, write_datadir
 from tests.benchmarks import generated
-from tests.benchmarks.inputs import FRONT_END, RATE, quoted
+from tests.benchmarks.inputs import RATE, quoted
 from tests.benchmarks.plan import ALL, ONE, Peer, Plan, at_most, stage
-from tests.support import ROOT, write_list
+from tests.support import write_list
 
 FLAT_MEMORY = 1.25  # leaves room for ten times the ids
 on_all = partial(stage, threads=ALL)
@@ -82,7 +82,7 @@ def fishervoice_paper(inputs):
 
 def tenfold(inputs):
     """The GFT paper's front end and 512 components, which write 13 GB for 300 hours."""
-    front_end = ["--config", ROOT / "conf/mfcc-gft.conf", "--skip-bad"]
+    front_end = ["--config", inputs.front_end("gft"), "--skip-bad"]
     train = read_datadir(inputs.data / "train")
     train = train.subset(train.ids[: inputs.scaled(len(train.ids))])
 
@@ -132,7 +132,7 @@ def long_recording(inputs):
 
     folder, ubm = inputs.made("long", make), inputs.ubm(inputs.scaled(1024))
     jobs = [
-        on_all("extract-feats", "--config", FRONT_END, folder, "feats.h5"),
+        on_all("extract-feats", "--config", inputs.front_end(), folder, "feats.h5"),
         on_all("compute-stats", ubm, "feats.h5", "stats.h5"),
         on_all("enroll", ubm, "feats.h5", "models.h5"),
         on_all("score", ubm, "models.h5", "feats.h5", folder / "trials", "scores.txt"),

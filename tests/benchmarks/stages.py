@@ -8,7 +8,7 @@ from pathlib import Path
 import soundfile
 
 from spkv.io.datadir import read_datadir
-from tests.benchmarks.inputs import FRONT_END, PARTS, RATE
+from tests.benchmarks.inputs import PARTS, RATE
 from tests.benchmarks.plan import ALL, BOTH, ONE, Job, Plan, at_most, stage
 from tests.nist import releases
 from tests.support import write_list
@@ -18,7 +18,7 @@ def start_up(inputs):
     audio, feats, ubm = inputs.audio(1), inputs.features(frames=200), inputs.ubm(8)
     jobs = [
         stage("--help", threads=ALL),
-        stage("extract-feats", "--config", FRONT_END, audio, "feats.h5", threads=ALL),
+        stage("extract-feats", "--config", inputs.front_end(), audio, "feats.h5", threads=ALL),
         stage("compute-stats", ubm, feats, "stats.h5", threads=ALL),
         stage("info", feats, threads=ALL),
     ]
@@ -39,7 +39,7 @@ def systems(inputs, speakers, components, rank, threads):
     trials, utt2spk = data / "trials", data / "train/utt2spk"
     feats, stats = {}, {}
     for part in PARTS:
-        name, options = f"{data.name}-{part}", ["--config", FRONT_END, "--skip-bad"]
+        name, options = f"{data.name}-{part}", ["--config", inputs.front_end(), "--skip-bad"]
         feats[part] = inputs.made_by(f"{name}.h5", "extract-feats", *options, data / part)
         stats[part] = inputs.made_by(f"{name}-{components}.h5", "compute-stats", ubm, feats[part])
     train, enroll = feats["train"], read_datadir(data / "enroll")
@@ -119,7 +119,7 @@ def preparation(inputs, minutes, people, threads):
 
 def api(inputs, minutes, components):
     seconds, components = inputs.scaled(60 * minutes), inputs.scaled(components)
-    script = [sys.executable, Path(__file__).with_name("api_calls.py"), FRONT_END]
+    script = [sys.executable, Path(__file__).with_name("api_calls.py"), inputs.front_end()]
     script += [inputs.ubm(components), inputs.audio(seconds)]
     jobs = [
         Job("Python API, audio to GMM scores, one call", [*script, 10**6]),
@@ -130,8 +130,8 @@ def api(inputs, minutes, components):
 
 ROWS = {
     "start-up/main": start_up,
-    "systems/main": partial(systems, speakers=60, components=512, rank=50, threads=BOTH),
-    "systems/other": partial(systems, speakers=16, components=64, rank=10, threads=ONE),
+    "systems/main": partial(systems, speakers=40, components=512, rank=50, threads=BOTH),
+    "systems/other": partial(systems, speakers=10, components=64, rank=10, threads=ONE),
     "preparation/main": partial(preparation, minutes=30, people=300, threads=BOTH),
     "preparation/other": partial(preparation, minutes=7, people=20, threads=ONE),
     "api/main": partial(api, minutes=30, components=512),
