@@ -68,7 +68,7 @@ error_options = _together(
 
 def open_release(roots: tuple[Path, ...], out: Path) -> Release:
     last = Release([out])
-    if last.audio or last.lists:
+    if (last.audio or last.lists) and not (out / "wav.scp").exists():
         raise UserError(f"{out} holds a release's audio or lists; name the output folder last")
     return Release(roots)
 

@@ -1,6 +1,7 @@
 """The three recipes, from miniature releases to their tables."""
 
 import csv
+import shlex
 import subprocess
 from collections import Counter
 from dataclasses import replace
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from spkv.cli.main import load_stage
 from spkv.io.datadir import read_datadir
 from spkv.io.front_end import read_front_end
 from tests.nist import releases
@@ -184,3 +186,11 @@ def test_sre08s_front_end_is_the_papers_with_its_detector():
     )
     energy = {name: value for name, value in vars(usual).items() if name.startswith("vad_")}
     assert replace(own, **energy) == replace(usual, vad="amr")
+
+
+def test_the_importers_examples_work(spkv, tmp_path):
+    lay_out(tmp_path, Studio())
+    for corpus in *SPEAKERS, "switchboard":
+        _, *arguments = shlex.split(load_stage(f"import-{corpus}").example)
+        spkv(*arguments)
+        assert read_datadir(tmp_path / arguments[-1]).spk2gender

@@ -6,6 +6,7 @@ import click
 from spkv.base.errors import UserError
 from spkv.cli.options import InputPath, OutputPath
 from spkv.cli.stage import stage
+from spkv.cli.stages.subset_data import exclude_option
 from spkv.corpora import selection
 from spkv.corpora.combining import combine
 from spkv.io.datadir import read_datadir, write_datadir
@@ -16,12 +17,7 @@ SOURCES = "combined-from"
 
 
 @stage(example="spkv combine-data --exclude data/test data/sre04 data/swb2-phase2 data/train")
-@click.option(
-    "--exclude",
-    type=InputPath(folder=True),
-    multiple=True,
-    help="Leave out the speakers and recordings of these data directories.",
-)
+@exclude_option
 @click.option(
     "--reconcile",
     is_flag=True,

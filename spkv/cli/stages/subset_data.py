@@ -12,6 +12,13 @@ from spkv.io.lists import read_ids
 
 log = logging.getLogger(__name__)
 
+exclude_option = click.option(
+    "--exclude",
+    type=InputPath(folder=True),
+    multiple=True,
+    help="Leave out the speakers and recordings of these data directories.",
+)
+
 
 @stage(example="spkv subset-data --gender m --max-per-speaker 8 data/train data/train-male")
 @click.option(
@@ -26,12 +33,7 @@ log = logging.getLogger(__name__)
     default="both",
     help="Keep one gender.",
 )
-@click.option(
-    "--exclude",
-    type=InputPath(folder=True),
-    multiple=True,
-    help="Leave out the speakers and recordings of these data directories.",
-)
+@exclude_option
 @click.option(
     "--min-per-speaker", type=COUNT, default=1, help="Drop speakers with fewer recordings."
 )

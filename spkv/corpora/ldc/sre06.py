@@ -20,6 +20,8 @@ from spkv.corpora.ldc.task import Corpus
 
 log = logging.getLogger(__name__)
 
+Pair = tuple[str, str]
+
 _SRE05_INITIALS = ("j", "n")
 
 
@@ -28,17 +30,7 @@ def read_sre06(
 ) -> Corpus:
     """Without `key` nobody knows who speaks in the test sides, so they are left out."""
     training = read_training(release, WHOLE_SIDES)
-    tests, answers, bad = [], {}, set()
-    for row in read_rows(key) if key else ():
-        if row[2] == "1conv4w" or len(row.fields) < 16:
-            row.require_width([16], "the 16 columns of sre06_test_seg_key_v*.txt")
-            segment = row.segment(f"{row[1]}:{row[7]}", sided=True)
-            tests.append(
-                test := Side(*segment, row.speaker(5), row.gender(6), *row.handset(12, 13))
-            )
-            answers[row.model(10), test.id] = row[16] == "target"
-            if row.word(16, "target", "nontarget", "bad") == "bad":
-                bad.add((row.model(10), test.segment))
+    tests, answers, bad = _read_test_key(key) if key else ([], {}, set())
     corpus = assemble(
         training,
         Keys(_read_model_key(model_key), merge_sides(tests), answers),
@@ -63,3 +55,22 @@ def _read_model_key(path: Path) -> dict[str, Enrolment]:
         row.gender(4)  # shows that the columns are in the expected order
         models[row.model(1)] = Enrolment(row.speaker(3), *row.handset(8, 9))
     return models
+
+
+def _read_test_key(path: Path) -> tuple[list[Side], dict[Pair, bool], set[Pair]]:
+    """The whole telephone sides, each trial's answer, and the (model, segment) of bad trials."""
+    tests: dict[tuple[str, ...], Side] = {}
+    answers, bad = {}, set()
+    for row in read_rows(path):
+        if row[2] != "1conv4w" and len(row.fields) >= 16:
+            continue
+        row.require_width([16], "the 16 columns of sre06_test_seg_key_v*.txt")
+        # A side is described again for each model that it meets.
+        if not (test := tests.get(description := (*row.fields[:7], row[12], row[13]))):
+            segment = row.segment(f"{row[1]}:{row[7]}", sided=True)
+            test = Side(*segment, row.speaker(5), row.gender(6), *row.handset(12, 13))
+            tests[description] = test
+        if (answer := row.word(16, "target", "nontarget", "bad")) == "bad":
+            bad.add((row.model(10), test.segment))
+        answers[row.model(10), test.id] = answer == "target"
+    return list(tests.values()), answers, bad

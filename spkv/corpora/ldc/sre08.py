@@ -72,6 +72,7 @@ def _read_model_key(path: Path) -> tuple[dict[str, list[Side]], list[Side]]:
 def _read_trial_key(path: Path, models: dict[str, list[Side]], model_key: Path) -> list[Trial]:
     """A test side gets its speaker from its target trials."""
     trials = {}
+    conditions: dict[tuple[str, ...], tuple[str, ...]] = {}  # few patterns of flags occur
     for row in _rows_under(_TRIAL_HEADER, path):
         if (model := row.model(1)) not in models:
             raise row.wrong(f"a model of {model_key}")
@@ -79,10 +80,12 @@ def _read_trial_key(path: Path, models: dict[str, list[Side]], model_key: Path) 
         enrolled = models[model][0]
         segment = row.segment(f"{row[2]}:{row[3]}", sided=True)
         test = Side(*segment, enrolled.speaker if is_target else "", enrolled.gender)
-        flags = tuple(f"condition-{n}" for n in CONDITIONS if row.word(4 + n, "y", "n") == "y")
+        if (flags := tuple(row.fields[4:])) not in conditions:
+            holding = (n for n in CONDITIONS if row.word(4 + n, "y", "n") == "y")
+            conditions[flags] = tuple(f"condition-{n}" for n in holding)
         if (model, segment) in trials:
             raise row.wrong("each trial once")
-        trials[model, segment] = Trial(model, test, is_target, flags)
+        trials[model, segment] = Trial(model, test, is_target, conditions[flags])
     return list(trials.values())
 
 

@@ -28,12 +28,13 @@ _ABSENT = re.compile(r"-*|x+|unk|unknown|mix|n/?a|null")
 _SEGMENT = re.compile(r"(\w+)(?:\.sph)?(?::([ab]))?", re.ASCII)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which is slow for the longest keys
 class Row:
     """A line in lower case. Columns count from 1, as in NIST's descriptions."""
 
     path: Path
     number: int
+    line: str  # as written, for messages
     fields: list[str]
 
     def __getitem__(self, column: int) -> str:
@@ -41,8 +42,7 @@ class Row:
 
     def wrong(self, expected: str) -> UserError:
         return UserError(
-            f"{self.path}, line {self.number}: expected {expected}, "
-            f"found {quoted(' '.join(self.fields))}"
+            f"{self.path}, line {self.number}: expected {expected}, found {quoted(self.line)}"
         )
 
     def require_width(self, widths: Container[int], expected: str) -> None:
@@ -91,7 +91,7 @@ def read_rows(
     for number, line in read_lines(path):
         if text := line.partition("#")[0].strip().lower():
             count += 1
-            yield Row(path, number, split(text))
+            yield Row(path, number, line, split(text))
     if not (count or may_be_empty):
         raise UserError(f"{path} is empty (0 entries); copy it from the release again")
 
@@ -100,7 +100,7 @@ def read_csv_rows(path: Path) -> Iterator[Row]:
     """The lines of a comma-separated table, without quotes or padding."""
     for row in read_rows(path, ","):
         if any(fields := [field.strip(" \t\"'") for field in row.fields]):
-            yield Row(path, row.number, fields)
+            yield Row(path, row.number, row.line, fields)
 
 
 def is_absent(word: str) -> bool:
