@@ -7,10 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from spkv.base.errors import UserError
+from spkv.io.fusion import Fusion
 from spkv.io.header import Header, digest_of, find_header
+from spkv.io.models import load_model
 
 # No stage that scores a recording has one of these as a parent, and there can be very many.
 _NEVER_PARENTS = (".log", ".json", ".pdf", ".html", ".wav", ".flac", ".sph", ".ogg", ".mp3", ".ark")
+LARGEST_LIST = 1 << 26  # bytes; a larger file with no header is not read
 _COPYING_STAGES = ("copy", "merge-scores")  # whose output can have its input's digest
 
 
@@ -22,7 +25,8 @@ class Ancestry:
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for path in (Path(parent, n) for n in sorted(names) if not n.endswith(_NEVER_PARENTS)):
                 with suppress(UserError, OSError):  # a damaged file is nobody's parent
-                    self._paths[digest_of(path)].append(path)
+                    if path.stat().st_size <= LARGEST_LIST or find_header(path):
+                        self._paths[digest_of(path)].append(path)
 
     def path(self, child: Header, label: str) -> Path:
         """The file that was the input `label` of the stage that made `child`."""
@@ -44,10 +48,16 @@ class Ancestry:
                 f"under {self.folder}, or has changed since; name its folder with --exp, or make "
                 f"{child.path.name} again"
             )
-        return paths
+        # A JFA's speaker models have the digest of the factors of the same recordings.
+        is_models = {p: (h := find_header(p)) is not None and h.kind == "models" for p in paths}
+        return [p for p in paths if is_models[p] == (label in ("models", "t_cohort"))] or paths
 
 
-def experiment_of(path: Path) -> Path:
-    """The nearest folder above `path` in which a recipe has run, else the file's own folder."""
-    above = path.absolute().parents
+def experiment_of(header: Header) -> Path:
+    """The folder of the recipe's run that holds this file or, for a fusion, its training scores.
+    Where there is none, the file's own folder."""
+    paths = [header.path]
+    if header.kind == Fusion.KIND:
+        paths += map(Path, load_model(header.path, Fusion)[0].files)
+    above = [folder for path in paths for folder in path.absolute().parents]
     return next((f for f in above if (f / ".lock").exists() and (f / "log").is_dir()), above[0])

@@ -44,6 +44,16 @@ def test_export_is_exact_and_comes_back(spkv, tmp_path, options, kind):
     assert_holds(tmp_path / "back.h5", kind, entries)
 
 
+def test_a_long_table_of_vectors(spkv, tmp_path):
+    rows = np.random.default_rng(0).standard_normal((3000, 9), np.float32)
+    entries = {f"话{index}": row for index, row in enumerate(rows)}
+    write_table(f"ark:{tmp_path}/v.ark", entries, kaldi.FloatVectorWriter)
+    spkv("copy", "ark:v.ark", "out.h5")
+    assert_holds(tmp_path / "out.h5", "vectors", entries)
+    (tmp_path / "cut.ark").write_bytes((tmp_path / "v.ark").read_bytes()[:-1])
+    assert "entry '话2999': it is cut short" in spkv.fails("copy", "ark:cut.ark", "out.h5")
+
+
 def test_double_precision_and_ranges_in_a_script(spkv, tmp_path):
     matrix = FEATURES["007"]
     write_table(f"ark:{tmp_path}/d.ark", {"x": matrix.astype(float)}, kaldi.DoubleMatrixWriter)

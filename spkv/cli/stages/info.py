@@ -7,6 +7,7 @@ import click
 
 from spkv.cli.stage import stage
 from spkv.io.describe import describe
+from spkv.report.text import printable
 
 MOST_ROWS = 12
 WIDEST_VALUE = 200
@@ -36,7 +37,7 @@ def command(file: Path, as_json: bool) -> None:
     for name, value in facts.items():
         for index, row in enumerate(_rows(name, value)):
             label = "" if index else name.replace("_", " ")
-            print(f"{label:22}{_printable(row)}")
+            print(f"{label:22}{printable(row)}")
 
 
 def _rows(name: str, value: Any) -> Iterator[str]:
@@ -61,8 +62,3 @@ def _inline(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-
-def _printable(text: str) -> str:
-    """A file from elsewhere must not be able to drive the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

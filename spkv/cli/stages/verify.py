@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--exp",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="The folder with the system's files. Default: the experiment that holds CALIBRATION.",
+    help="The folder with the system's files. Default: the experiment behind CALIBRATION.",
 )
 @click.option(
     "--gender", type=click.Choice(["m", "f"]), help="Chooses between systems trained by gender."
@@ -48,7 +48,7 @@ def command(
     for entry in (first, second):
         if not Path(parse_source(entry).location).is_file() or "\n" in entry:
             raise UserError(f"{entry} is not an audio file that exists")
-    ancestry = Ancestry((exp or experiment_of(calibration)).absolute())
+    ancestry = Ancestry((exp or experiment_of(header)).absolute())
     with TemporaryDirectory() as work:
         replay = Replay(ancestry, {MODEL: first, TEST: second}, gender, Path(work))
         logging.disable(logging.WARNING)  # the stages would speak of temporary files

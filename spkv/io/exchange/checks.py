@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 Batch = tuple[list[str], list[Array]]
 
-_NOT_TEXT = re.compile("[\\x00-\\x1f\\ud800-\\udfff]")
+_ID = re.compile(r"[^\s\x00-\x1f\ud800-\udfff]+")
 
 
 def checked_batches(
@@ -28,7 +28,7 @@ def checked_batches(
     first: tuple[str, int] | None = None
     ids, arrays, size = [], [], 0
     for name, values in entries:
-        if name.split() != [name] or _NOT_TEXT.search(name):
+        if not _ID.fullmatch(name):
             raise UserError(
                 f"{source}: the id {quoted(name)} is empty or holds a blank or a control "
                 "character, so no list could name it"
@@ -36,12 +36,16 @@ def checked_batches(
         if name in seen:
             raise UserError(f"{source}: {quoted(name)} is there twice; each id may appear once")
         seen.add(name)
-        if values.dtype.kind not in "fiu" or not values.ndim or set(values.shape[:-2]) - {1}:
+        if (
+            values.dtype.kind not in "fiu"
+            or not values.ndim
+            or (values.ndim > 2 and max(values.shape[:-2]) > 1)
+        ):
             raise UserError(
                 f"{source}: {quoted(name)} is {values.dtype} of shape {values.shape}; "
                 "expected a vector or a matrix of numbers"
             )
-        if values.dtype != np.float32:
+        if values.dtype.char != "f":
             with np.errstate(all="ignore"):
                 values = values.astype(np.float32)
         if not values.size:

@@ -26,6 +26,7 @@ _PLAIN = {b"FM": ("<f4", 2), b"DM": ("<f8", 2), b"FV": ("<f4", 1), b"DV": ("<f8"
 _COMPRESSED = {b"CM": (1, 8), b"CM2": (2, 0), b"CM3": (1, 0)}
 _BLANK = re.compile(rb"\s")
 _CLOSING_BRACKET = re.compile(rb"\]")
+_VECTOR_HEAD = re.compile(rb"(\S{1,%d}) \0BFV \x04(....)" % LONGEST_TOKEN, re.DOTALL)
 _GMM_FIELDS = (b"<GCONSTS>", b"<WEIGHTS>", b"<MEANS_INVVARS>", b"<INV_VARS>")
 
 
@@ -38,6 +39,20 @@ def read_token(stream: BufferedReader) -> bytes:
     while (ahead := stream.peek(1)) and ahead[:1].isspace():
         stream.read(len(ahead) - len(ahead.lstrip()))
     return _read_until(stream, _BLANK, LONGEST_TOKEN)[0]
+
+
+def read_vector_run(stream: BufferedReader) -> tuple[list[bytes], Array]:
+    """The whole entries in the stream's buffer, for as long as they are binary float vectors of
+    one size. Tables of embeddings are millions of these, too small to read one at a time."""
+    ahead, ids, rows, end = stream.peek(1), [], [], 0
+    first = match = _VECTOR_HEAD.match(ahead)
+    size = 4 * int.from_bytes(first[2], "little") if first else 0
+    while first and match and match[2] == first[2] and match.end() + size <= len(ahead):
+        ids.append(match[1])
+        rows.append(ahead[match.end() : (end := match.end() + size)])
+        match = _VECTOR_HEAD.match(ahead, end)
+    stream.read(end)
+    return ids, np.frombuffer(b"".join(rows), "<f4").reshape(len(ids), size // 4)
 
 
 def read_mode(stream: BufferedReader) -> bool:

@@ -21,6 +21,8 @@ from spkv.io.lists import read_keyed
 
 Entry = tuple[str, Array]
 
+BUFFER_BYTES = 1 << 15
+
 _SPAN = r"(?::|[0-9]{1,9}:[0-9]{1,9})"
 _LOCATION = re.compile(rf"(.*?)(?::([0-9]{{1,18}}))?(?:\[({_SPAN}(?:,{_SPAN})?)\])?", re.DOTALL)
 # Kaldi lets a range of rows end this far past the matrix, as rounded segment times make it do.
@@ -40,7 +42,7 @@ def open_input(path: Path, command: str = "") -> Iterator[BufferedReader]:
     """A file, standard input, or the output of a command that must succeed."""
     if not command:
         source = sys.stdin.fileno() if path == STANDARD_STREAM else path
-        with open(source, "rb") as stream:  # noqa: PTH123
+        with open(source, "rb", buffering=BUFFER_BYTES) as stream:  # noqa: PTH123
             yield stream
         return
     with _shell(command, stdout=subprocess.PIPE) as process:
@@ -66,8 +68,11 @@ def read_ark(source: Specifier) -> Iterator[Entry]:
             while token := objects.read_token(stream):
                 name = token.decode("utf-8-sig")
                 place = f"entry {quoted(name)}"
-                yield name, objects.read_array(stream, objects.read_mode(stream))
+                yield name, (values := objects.read_array(stream, objects.read_mode(stream)))
                 place = f"after entry {quoted(name)}"
+                if values.ndim == 1 and stream.peek(1)[:1] != b"\n":  # a binary vector
+                    ids, rows = objects.read_vector_run(stream)
+                    yield from zip(map(bytes.decode, ids), rows, strict=True)
         except (objects.Malformed, UnicodeError) as error:
             cause = "the id is not UTF-8 text" if isinstance(error, UnicodeError) else error
             raise UserError(f"{source}, {place}: {cause}; is this a whole Kaldi archive?") from None
