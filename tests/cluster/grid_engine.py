@@ -83,8 +83,11 @@ class GridEngine(PrivateHost):
     def kill(self, task):
         self.ask("qdel", task, check=False)
 
-    def preempt(self, task):
+    def requeue(self, task):
         self.ask("qmod", "-rj", task)
+
+    def preempt(self, _task):
+        self.ask("qmod", "-rq", "normal")
 
     def request(self, task):
         """(CPUs, memory, seconds)."""

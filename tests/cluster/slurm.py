@@ -10,7 +10,7 @@ CONFIGURATION = """
 ClusterName=spkv
 SlurmctldHost={host}(127.0.0.1)
 SlurmUser=root
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={folder}/munge.socket,cred_expire=10
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
@@ -59,6 +59,9 @@ class Slurm(PrivateHost):
 
     def kill(self, task):
         self.ask("scancel", task, check=False)
+
+    def requeue(self, task):
+        self.ask("scontrol", "requeue", task)
 
     def preempt(self, _task):
         self.ask("sbatch", "--partition=urgent", "--cpus-per-task=8", "-o/dev/null", "--wrap=true")

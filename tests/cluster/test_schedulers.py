@@ -77,11 +77,12 @@ def test_job_that_dies_without_a_word_is_noticed_while_others_still_run(workshop
         assert "feats: job 2 was stopped" in finish(run, 1)
 
 
-def test_preempted_job_is_run_again(workshop, scheduler):
+@pytest.mark.parametrize("event", ["preempt", "requeue"])
+def test_preempted_job_is_run_again(workshop, scheduler, event):
     workshop.keep_steps(1)
     workshop.hold("r3")
     with workshop.started("--cmd", scheduler.name, "--nj", 4) as run:
-        scheduler.preempt(wait_for_held_job(workshop, scheduler))
+        getattr(scheduler, event)(wait_for_held_job(workshop, scheduler))
         wait_until(lambda: len(workshop.reads("r3")) == 2)
         workshop.release()
         finish(run, 0)

@@ -4,11 +4,19 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 from spkv.io.scores import read_scores
 from tests.jobs.corpus import copy_recipes, make_corpus
 from tests.support import ENVIRONMENT, ROOT, Runner
+
+CUSTOM = (ROOT / "recipes/custom/run.sh").read_text()
+SECOND_SYSTEM = """
+step b score --top-c 1 "$dir/ubm.h5" "$dir/models.h5" "$dir/test.h5" "$lists/trials" "$dir/b.h5"
+publish b "$dir/b.h5"
+fuse both mine b
+"""
 
 
 def example(page, language):
@@ -44,6 +52,27 @@ def test_manuals_chain_runs_from_a_copy_and_the_report_follows_the_labels(folder
     assert "A new notice." in second.stdout
 
 
+def test_fusion_is_equal_until_there_is_a_dev_set(folder, spkv, tmp_path):
+    copy_recipes(tmp_path)
+    (tmp_path / "recipes/custom/run.sh").write_text(CUSTOM.partition("# The report")[0])
+    (tmp_path / "recipes/chains/mine.sh").write_text(example("recipes.md", "sh") + SECOND_SYSTEM)
+    make_corpus(spkv)
+    options = ("--systems=mine", "--conf=tiny conf", "data", "exp")
+
+    def scores():
+        result = custom(tmp_path, *options, recipes=tmp_path / "recipes")
+        assert result.returncode == 0, result.stderr
+        return (read_scores(tmp_path / f"exp/scores/{n}.txt").values for n in ("mine", "b", "both"))
+
+    first, second, both = scores()
+    np.testing.assert_allclose(both, (first + second) / 2, atol=1e-6)
+    shutil.copytree(folder / "data", tmp_path / "data/dev")
+    again, _, fused = scores()
+    np.testing.assert_allclose(again, first, atol=1e-5)
+    assert not np.allclose(fused, both, atol=1e-2)
+    assert "exp/dev-scores/b.txt" in (tmp_path / "exp/log/fusion/both.log").read_text()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -73,7 +102,7 @@ def test_bad_arguments_are_refused_before_any_work(folder, arguments, message):
 def test_help_names_the_chains(folder):
     result = custom(folder, "--help")
     assert result.returncode == 0
-    assert "fishervoice,gft,ivector" in result.stdout
+    assert all(path.stem in result.stdout for path in ROOT.glob("recipes/chains/*.sh"))
 
 
 def test_manuals_makefile_works_in_parallel(folder, tmp_path):
