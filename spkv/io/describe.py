@@ -17,6 +17,7 @@ from spkv.io.header import Header, damaged, find_header, is_hdf5, open_hdf5, sid
 from spkv.io.lists import read_lines
 from spkv.io.scores import read_scores
 from spkv.io.trials import Trials, read_trials
+from spkv.io.wav_scp import AudioSource
 
 Facts = dict[str, Any]
 
@@ -138,18 +139,18 @@ def _foreign_file(path: Path) -> Facts | None:
 
 
 def _audio(path: Path) -> Facts:
-    import soundfile
+    from spkv.io.audio_decoder import open_decoder  # libsndfile is slow to load
 
     try:
-        audio = soundfile.info(path)
-    except soundfile.LibsndfileError as error:
-        raise UserError(f"{path}: {error.error_string}") from None
+        with open_decoder(AudioSource(str(path))) as audio:
+            seconds = round(audio.length / audio.rate, 3)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
     return {
         "kind": "audio",
-        "format": f"{audio.format} {audio.subtype}",
-        "sample_rate": audio.samplerate,
+        "sample_rate": audio.rate,
         "channels": audio.channels,
-        "seconds": round(audio.duration, 3),
+        "seconds": seconds,
     }
 
 

@@ -43,7 +43,7 @@ def open_input(path: Path, command: str = "") -> Iterator[BufferedReader]:
     if not command:
         source = sys.stdin.fileno() if path == STANDARD_STREAM else path
         with open(source, "rb", buffering=BUFFER_BYTES) as stream:  # noqa: PTH123
-            yield stream
+            yield cast(BufferedReader, stream)
         return
     with _shell(command, stdout=subprocess.PIPE) as process:
         yield cast(BufferedReader, process.stdout)
