@@ -41,7 +41,7 @@ class Inputs:
     def made(self, name, make):
         """The path of an input. `make(path)` makes it, or returns the command that does."""
         path, mark = self.folder / name, self.folder / "made" / name
-        if not mark.exists():
+        if not (mark.exists() and path.exists()):
             print(f"preparing {name}", file=sys.stderr)
             mark.parent.mkdir(parents=True, exist_ok=True)
             used = set(self.used)
