@@ -71,7 +71,8 @@ def test_verify_gives_the_recipe_s_score_after_a_move(spkv, folder):
 
 def test_verify_refuses_what_it_cannot_judge(spkv, folder):
     soundfile.write(folder / "silence.wav", np.zeros(8000), 8000)
-    assert "all zeros" in spkv.fails("verify", "exp/calibration.h5", "known.wav", "silence.wav")
+    message = spkv.fails("verify", "exp/calibration.h5", "known.wav", "silence.wav")
+    assert "silence.wav: all zeros" in message
     assert "absent.wav" in spkv.fails("verify", "exp/calibration.h5", "absent.wav", "known.wav")
     assert "holds plda" in spkv.fails("verify", "exp/ivector/plda.h5", "known.wav", "known.wav")
 
