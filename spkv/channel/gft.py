@@ -20,6 +20,7 @@ from spkv.gmm.kernel import GmmSums, Kernel, in_pieces
 from spkv.gmm.model import Gmm
 
 OUTER_PRODUCT_FRAMES = 256  # so that a block's products stay in cache
+_TINY = np.finfo(float).tiny
 
 
 class Step(Enum):
@@ -30,10 +31,11 @@ class Step(Enum):
 
 @dataclass(frozen=True)
 class Priors:
-    """How many frames' worth of evidence holds A at the identity, and each bias at zero."""
+    """What restrains the transforms."""
 
-    matrix: float
-    bias: float
+    matrix: float  # frames' worth of evidence that holds A at the identity
+    bias: float  # and each bias at zero
+    centre_biases: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,8 @@ def update(gft: Gft, step: Step, sums: GftSums, priors: Priors) -> Gft:
         per_channel = zip(gft.matrices, sums.quadratic, sums.linear, sums.counts, strict=True)
         return replace(gft, matrices=np.array([update_matrix(*c, stiffness) for c in per_channel]))
     if step is Step.BIAS:
-        # Eq. 15. A component that saw no frame has a zero numerator, and so a zero bias.
         denominators = sums.quadratic + priors.bias * precision
-        return replace(gft, biases=sums.linear / np.where(denominators > 0, denominators, 1))
+        return replace(gft, biases=update_biases(sums, denominators, priors.centre_biases))
     zeroth, first, second = np.split(sums.linear, [1, 1 + gft.dimension], axis=1)
     root = em.update(gft, GmmSums(zeroth[:, 0], first, second, sums.log_likelihood))
     return replace(gft, weights=root.weights, means=root.means, variances=root.variances)
@@ -129,6 +130,19 @@ def update_matrix(matrix: Array, g: Array, v: Array, beta: float, stiffness: Arr
         q_c = beta * np.log(np.abs(alphas * epsilon_1 + epsilon_2)) - alphas**2 * epsilon_1 / 2
         matrix[r] = alphas[np.argmax(q_c)] * p_over_g + v_over_g
     return matrix
+
+
+def update_biases(sums: GftSums, denominators: Array, centre: bool) -> Array:
+    """Eq. 15. A component that saw no frame has a zero numerator, and so a zero bias.
+
+    No Jacobian restrains the biases, so much of what they learn is the same in every channel: a
+    pull onto the root's means, which takes the speaker out. Centring removes that common part.
+    """
+    numerators = sums.linear
+    if centre:
+        common = numerators.sum(axis=0) / np.maximum(sums.quadratic.sum(axis=0), _TINY)
+        numerators = numerators - sums.quadratic * common
+    return numerators / np.maximum(denominators, _TINY)
 
 
 def objective(gft: Gft, sums: GftSums) -> float:

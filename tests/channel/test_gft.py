@@ -140,6 +140,24 @@ def test_planted_affine_channel_is_recovered():
     assert np.abs(Transformer(model).remove(0, y) - x).mean() < 0.03
 
 
+def test_centred_biases_do_not_pull_frames_onto_the_means():
+    rng = np.random.default_rng(2)
+    root = random_gmm(rng, 16, 4, spread=1)
+    data = [sample_frames(rng, root, 10_000) + shift for shift in (-0.3, 0.3)]
+
+    def transformed(centre):
+        model = gft.initialise(root, adapt(root, data))
+        for step in gft.schedule(1, 1, 0, 6, 0):
+            model = advance(model, step, data, Priors(100, 16, centre))
+        return [Transformer(model).remove(c, y) for c, y in enumerate(data)]
+
+    free, centred = transformed(False), transformed(True)
+    spread = root.global_variance.sum()
+    assert np.vstack(free).var(axis=0).sum() < 0.85 * spread
+    assert_allclose(np.vstack(centred).var(axis=0).sum(), spread, rtol=0.03)
+    assert 0 < centred[1].mean() - centred[0].mean() < 0.6 * (data[1].mean() - data[0].mean())
+
+
 def test_thin_channels_stay_near_the_identity(case):
     model, data = case
     model = gft.initialise(model, model.channels)

@@ -38,6 +38,11 @@ from spkv.io.ubm import load_ubm
 @click.option(
     "--bias-prior", type=NOT_NEGATIVE, default=16.0, help="Frames' worth of pull on b toward 0."
 )
+@click.option(
+    "--centre-biases",
+    is_flag=True,
+    help="Keep only what differs between the channels' biases. Without it, more passes do harm.",
+)
 @utts_option
 @training_options
 @click.argument("ubm", type=INPUT)
@@ -55,6 +60,7 @@ def command(
     root_iters: int,
     matrix_prior: float,
     bias_prior: float,
+    centre_biases: bool,
     utts: Path | None,
     accumulate: Shard | None,
     update: bool,
@@ -82,7 +88,7 @@ def command(
     needed = 24 * len(channels.names) * root.gmm.dimension**3
     require_memory(needed, f"GFT in {root.gmm.dimension} dimensions", "use fewer channels")
     steps = gft.schedule(num_iters, transform_iters, matrix_iters, bias_iters, root_iters)
-    priors = gft.Priors(matrix_prior, bias_prior)
+    priors = gft.Priors(matrix_prior, bias_prior, centre_biases)
 
     def add_up(model: Gft, index: int, shard: Shard) -> gft.GftSums:
         blocks = (
