@@ -1,5 +1,6 @@
 """The `spkv` executable: find the stage, run it, and turn failures into one line and a status."""
 
+import io
 import os
 import signal
 import sys
@@ -28,6 +29,8 @@ class Interrupted(KeyboardInterrupt):
 def main() -> NoReturn:
     # Before NumPy loads: threads come from `parallel_map`, never from BLAS.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # lists are UTF-8 in any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)

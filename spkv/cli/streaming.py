@@ -29,9 +29,10 @@ def convert_archive(
     kind: str,
     key: str,
     lineage: Lineage,
+    batch_bytes: int | None = None,
 ) -> None:
     """Write `work` of each batch under the same ids, and pass on the record of skipped ones."""
     with write_archive(out, kind, key, lineage) as writer:
         writer.skipped.update(source.skipped)
-        for positions, result in map_batches(work, source):
+        for positions, result in map_batches(work, source, batch_bytes):
             writer.add(source.ids[positions], result)

@@ -73,7 +73,7 @@ def parse_header(path: Path, attributes: Mapping[str, Any]) -> Header:
         )
         notes = dict(json.loads(text("notes")))
         return Header(path, text("kind"), text("key"), text("digest"), lineage, notes)
-    except (KeyError, TypeError, ValueError, OSError, RecursionError) as error:
+    except (KeyError, TypeError, ValueError, OSError, OverflowError, RecursionError) as error:
         raise UserError(
             f"{path} has no valid spkv header ({quoted(str(error))}); "
             "'spkv copy' imports other tools' data"

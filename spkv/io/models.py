@@ -35,15 +35,18 @@ def save_model(
         file.attrs.update(header.to_attributes())
 
 
-def load_model(path: Path, model_type: type[Model], *other_kinds: str) -> tuple[Model, Header]:
-    """Read a `model_type`, or its fields from a file of one of `other_kinds` that extends it."""
+def load_model(path: Path, model_type: type[Model]) -> tuple[Model, Header]:
     file, header = open_hdf5(path)
     with file:
-        header.require_kind(kind_of(model_type), *other_kinds)
+        header.require_kind(kind_of(model_type))
         try:
-            return _read(file, model_type, path), header
-        except (KeyError, OSError, TypeError, ValueError):
+            model = _read(file, model_type, path)
+        except (AttributeError, IndexError, KeyError, OSError, TypeError, ValueError):
             raise damaged(path) from None
+    # The compiled loops trust a model's shapes.
+    if model_digest(model) != header.digest:
+        raise damaged(path)
+    return model, header
 
 
 def kind_of(model_type: type) -> str:
@@ -67,6 +70,8 @@ def _datasets(value: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
     elif isinstance(value, tuple) and value and not isinstance(value[0], str):
         for index, member in enumerate(value):
             yield from _datasets(member, f"{name}/{index}")
+    elif isinstance(value, np.generic):  # as it will be read back
+        yield name, np.asarray(value.item())
     elif value is not None:
         yield name, np.asarray(value, dtype=str if isinstance(value, tuple) else None)
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from spkv.channel.model import Gft
 from spkv.gmm.model import Gmm
-from spkv.io.header import Header
+from spkv.io.header import Header, read_header
 from spkv.io.keys import derive_key, require_key
 from spkv.io.models import load_model, model_digest
 
@@ -17,7 +18,7 @@ class Ubm:
     @property
     def feature_keys(self) -> tuple[str, ...]:
         """A GFT root reads transformed features; any other, raw ones or those mapped onto it."""
-        if self.header.kind == "gft":
+        if self.header.kind == Gft.KIND:
             return (transformed_key(self.header),)
         return self.header.key, mapped_key(self.header.key, self.gmm)
 
@@ -32,7 +33,10 @@ class Ubm:
 
 
 def load_ubm(path: Path) -> Ubm:
-    return Ubm(*load_model(path, Gmm, "gft"))
+    header = read_header(path)
+    header.require_kind(Gmm.KIND, Gft.KIND)
+    root, _ = load_model(path, Gft if header.kind == Gft.KIND else Gmm)
+    return Ubm(Gmm(root.weights, root.means, root.variances), header)
 
 
 def mapped_key(raw_key: str, root: Gmm) -> str:

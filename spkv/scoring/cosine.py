@@ -6,12 +6,7 @@ import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.scoring.system import LinearSystem
-
-
-def unit_length(vectors: Array) -> Array:
-    """Rows scaled to length one. A zero row stays zero, so that its cosines are zero."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)
+from spkv.subspace.discriminant import unit_length
 
 
 class CosineSystem(LinearSystem):
