@@ -15,12 +15,16 @@ import xxhash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_HOST_FEATURES = llvm.get_host_cpu_features().flatten()
+# What compiled code may use, as in "+avx2". A user who names a CPU for numba gets its baseline.
+CPU_FEATURES = set() if "NUMBA_CPU_NAME" in os.environ else set(_HOST_FEATURES.split(","))
 # Sums may be reordered, which lets them vectorise; infinities keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
 
 
 def _enable_cache() -> bool:
-    cpu = (llvm.get_host_cpu_name() + llvm.get_host_cpu_features().flatten()).encode()
+    cpu = " ".join([llvm.get_host_cpu_name(), *sorted(CPU_FEATURES)]).encode()
     home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or home, "spkv", xxhash.xxh64_hexdigest(cpu))
     try:
@@ -36,5 +40,9 @@ _CACHED = _enable_cache()
 
 def kernel(function: Function) -> Function:
     """Compile on first use. The compiled code runs without Python's lock."""
-    compiler = numba.njit(cache=_CACHED, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(cache=_CACHED, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a function that only kernels call, with several types. It is cached as part of them."""
+    return cast(Function, numba.njit(**_OPTIONS)(function))

@@ -20,6 +20,7 @@ LANES = 8
 intrinsic: Any = extending.intrinsic
 trailing_zeros: Any = numbers.trailing_zeros
 
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -76,7 +77,7 @@ def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
 def splat(_typing: Any, value: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(_FLOATS(ir.Undefined), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.shuffle_vector(first, first, _INTEGERS(None))
 
     return _vector(types.float32), generate
 
@@ -111,6 +112,32 @@ def lanes_at_least(_typing: Any, a: Any, b: Any) -> Any:
         return builder.zext(mask, ir.IntType(64))
 
     return types.int64(_vector, _vector), generate
+
+
+@intrinsic
+def add_pair_products(_typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """AVX2 only. With each lane of `a` and `b` two int16, and of `c` an int32: a₀b₀ + a₁b₁ + c."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        halves = ir.VectorType(ir.IntType(16), 2 * LANES)
+        function_type = ir.FunctionType(_INTEGERS, [halves, halves])
+        name = "llvm.x86.avx2.pmadd.wd"
+        function = cgutils.get_or_insert_function(builder.module, function_type, name)
+        products = builder.call(function, [builder.bitcast(x, halves) for x in arguments[:2]])
+        total = builder.add(products, builder.bitcast(arguments[2], _INTEGERS))
+        return builder.bitcast(total, _FLOATS)
+
+    return _vector(_vector, _vector, _vector), generate
+
+
+@intrinsic
+def to_floats(_typing: Any, integers: Any) -> Any:
+    """Convert lanes that hold int32."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.sitofp(builder.bitcast(arguments[0], _INTEGERS), _FLOATS)
+
+    return _vector(_vector), generate
 
 
 @njit(inline="always")

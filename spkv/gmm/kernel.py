@@ -1,8 +1,8 @@
 """The GMM kernel. Every frame in the toolkit goes through it.
 
-A component's log-density is linear in [1, z, z²], so a block of frames needs one float32 matrix
-product. One compiled pass then keeps the components near each frame's best. Frames are first
-standardised to z, so that a large mean does not swamp a small spread.
+A component's log-density is linear in [1, z, z²], so a block of frames needs one matrix product,
+in float32 or `fixed_point`. One compiled pass then keeps the components near each frame's best.
+Frames are first standardised to z, so that a large mean does not swamp a small spread.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,8 @@ import numpy as np
 from spkv.base.arrays import Array
 from spkv.base.simd import padded
 from spkv.gmm import loops
-from spkv.gmm.defaults import BEAM
+from spkv.gmm.defaults import BEAM, EXACT_BEAM
+from spkv.gmm.fixed_point import to_fixed_point
 from spkv.gmm.model import Gmm, Statistics
 
 TOP_BEAM = 16.0  # wider, since another model may favour what this one finds unlikely
@@ -83,6 +84,12 @@ class Kernel:
         self._packed = np.zeros((self._width, columns), np.float32)  # (W, C padded)
         self._packed[0] = _NEVER
         self._packed[: 2 * gmm.dimension + 1, : gmm.num_components] = self._coefficients(gmm).T
+        self._rounded = None
+        if beam < EXACT_BEAM:
+            means, expected = self._standardised_means(gmm), np.zeros(self._packed.shape)
+            rows = [np.ones(len(means)), *means.T, *(means**2 + gmm.variances * self._scale**2).T]
+            expected[: len(rows), : len(means)] = rows
+            self._rounded = to_fixed_point(self._packed, expected)
 
     def posteriors(self, frames: Array) -> Posteriors:
         return self._posteriors(self._expand(frames), self._beam)
@@ -142,7 +149,9 @@ class Kernel:
         return loops.expand(frames, self._centre, self._scale, self._width)
 
     def _posteriors(self, design: Array, beam: float) -> Posteriors:
-        return Posteriors(*loops.posteriors(design, self._packed, float(beam)))
+        if self._rounded is None or beam >= EXACT_BEAM:
+            return Posteriors(*loops.float_posteriors(design, self._packed, float(beam)))
+        return Posteriors(*loops.fixed_posteriors(design, self._rounded, float(beam)))
 
     def _moments(self, frames: Array, columns: int) -> tuple[Array, float]:
         """(C, columns) posterior-weighted sums of [1, z, z²], and the log-likelihood."""

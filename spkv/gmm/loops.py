@@ -7,7 +7,7 @@ Posteriors are sparse: frame t has `components[k]` with `values[k]` for k from `
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.jit import kernel
+from spkv.base.jit import inlined, kernel
 from spkv.base.simd import (
     LANES,
     exp_of_negative,
@@ -21,8 +21,12 @@ from spkv.base.simd import (
     sum_of_lanes,
     trailing_zeros,
 )
+from spkv.gmm.fixed_point import FixedPoint, multiply
+
+SparseRows = tuple[Array, Array, Array, Array]
 
 BLOCK_FRAMES = 256
+ROUNDED_FRAMES = 48  # the integer product repacks nothing, so its blocks can stay in cache
 MASK_BITS = 64  # the number of components is padded to a multiple of this
 FARTHEST = 1e6  # standard deviations; clipping there keeps squares finite
 
@@ -44,17 +48,35 @@ def expand(frames: Array, centre: Array, scale: Array, width: int) -> Array:
 
 
 @kernel
-def posteriors(design: Array, packed: Array, beam: float) -> tuple[Array, Array, Array, Array]:
-    """Offsets, components, values and (T,) log-likelihoods, keeping all within `beam` nats."""
-    num_frames, num_columns = len(design), packed.shape[1]
+def float_posteriors(design: Array, packed: Array, beam: float) -> SparseRows:
+    return _posteriors(design, packed, None, packed.shape[1], beam)
+
+
+@kernel
+def fixed_posteriors(design: Array, rounded: FixedPoint, beam: float) -> SparseRows:
+    return _posteriors(design, None, rounded, len(rounded.steps), beam)
+
+
+@inlined
+def _posteriors(
+    design: Array, packed: Array | None, rounded: FixedPoint | None, num_columns: int, beam: float
+) -> SparseRows:
+    """Offsets, components, values and (T,) log-likelihoods, keeping all within `beam` nats.
+
+    The model comes in one of its two forms; numba compiles only the branch of that one.
+    """
+    num_frames, block_frames = len(design), BLOCK_FRAMES if rounded is None else ROUNDED_FRAMES
     offsets = np.zeros(num_frames + 1, np.int64)
     log_likelihoods = np.empty(num_frames)
     components = np.empty(32 * num_frames + num_columns, np.int32)
     values = np.empty(len(components), np.float32)
-    block = np.empty((BLOCK_FRAMES, num_columns), np.float32)
-    for start in range(0, num_frames, BLOCK_FRAMES):
-        stop = min(start + BLOCK_FRAMES, num_frames)
-        np.dot(design[start:stop], packed, block[: stop - start])
+    block = np.empty((block_frames, num_columns), np.float32)
+    for start in range(0, num_frames, block_frames):
+        stop = min(start + block_frames, num_frames)
+        if packed is not None:
+            np.dot(design[start:stop], packed, block[: stop - start])
+        if rounded is not None:
+            multiply(design[start:stop], rounded, block)
         for t in range(start, stop):
             if offsets[t] + num_columns > len(values):
                 components = np.concatenate((components, components))

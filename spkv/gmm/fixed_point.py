@@ -1,0 +1,111 @@
+"""The kernel's matrix product in 16-bit integers, which AVX2 multiplies twice as fast as floats.
+
+Each frame and each component is scaled to a length whose square just fits 32 bits, so no inner
+product overflows. Pairs of int16, and int32 sums, travel in the lanes of float vectors.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spkv.base.arrays import Array
+from spkv.base.jit import CPU_FEATURES, inlined, kernel
+from spkv.base.simd import (
+    LANES,
+    add_pair_products,
+    largest_lane,
+    load,
+    maximum,
+    multiply_add,
+    splat,
+    store,
+    sum_of_lanes,
+    to_floats,
+)
+
+# With AVX-512, BLAS is as fast in floats.
+AVAILABLE = "+avx2" in CPU_FEATURES and "+avx512f" not in CPU_FEATURES
+FEWEST_COMPONENTS = 256  # below this, converting the frames costs what it saves
+LARGEST_ERROR = 0.01  # nats, root mean square, in any one component's log-density
+LENGTH = 46_000  # under √2³¹, with room for rounding
+LARGEST_INTEGER = 32_767
+ROWS, COLUMNS = 4, 2 * LANES  # of the tile that stays in registers
+
+
+class FixedPoint(NamedTuple):
+    """Log-density = constant + the frame's step × the component's step × integer product."""
+
+    panels: Array  # (C / COLUMNS, W / 2, COLUMNS) pairs of int16, viewed as float32
+    steps: Array  # (C,)
+    constants: Array  # (C,)
+
+
+def to_fixed_point(packed: Array, expected: Array) -> FixedPoint | None:
+    """Round `packed` (W, C), or return None where floats are faster or rounding would show.
+
+    `expected` (W, C) is the mean row [1, z, z²] of each component's own frames. The constants
+    absorb the rounding error there, which leaves noise and no bias.
+    """
+    slopes = packed.astype(float)
+    slopes[0] = 0
+    lengths = np.linalg.norm(slopes, axis=0)
+    steps = np.maximum(lengths / LENGTH, np.abs(slopes).max(axis=0) / LARGEST_INTEGER)
+    errors = steps * np.linalg.norm(expected, axis=0) / np.sqrt(6)  # both sides are rounded
+    if not AVAILABLE or len(steps) < FEWEST_COMPONENTS or errors.max() > LARGEST_ERROR:
+        return None
+    integers = np.rint(slopes / np.where(steps > 0, steps, 1))
+    constants = packed[0] + ((slopes - integers * steps) * expected).sum(axis=0)
+    tiled = (
+        integers.astype(np.int16).reshape(len(packed) // 2, 2, -1, COLUMNS).transpose(2, 0, 3, 1)
+    )
+    panels = np.ascontiguousarray(tiled).view(np.float32)[..., 0]
+    return FixedPoint(panels, steps.astype(np.float32), constants.astype(np.float32))
+
+
+@kernel
+def multiply(design: Array, model: FixedPoint, out: Array) -> None:
+    """Fill `out` (T rounded up to ROWS, C) with the log-densities of `design` (T, W)."""
+    pairs, steps = _round_frames(design)
+    panels, depth, width = model.panels, pairs.shape[1], out.shape[1]
+    for panel in range(len(panels)):
+        column = panel * COLUMNS
+        scales = load(model.steps, column), load(model.steps, column + LANES)
+        constants = load(model.constants, column), load(model.constants, column + LANES)
+        for t in range(0, len(pairs), ROWS):
+            a = b = c = d = splat(0), splat(0)
+            for k in range(depth):
+                place = (panel * depth + k) * COLUMNS
+                weights = load(panels, place), load(panels, place + LANES)
+                a = _add_products(a, pairs[np.uint64(t), k], weights)
+                b = _add_products(b, pairs[np.uint64(t + 1), k], weights)
+                c = _add_products(c, pairs[np.uint64(t + 2), k], weights)
+                d = _add_products(d, pairs[np.uint64(t + 3), k], weights)
+            for row, sums in enumerate((a, b, c, d)):
+                for half in range(2):
+                    scale = multiply_add(splat(steps[t + row]), scales[half], splat(-0.0))
+                    densities = multiply_add(to_floats(sums[half]), scale, constants[half])
+                    store(out, (t + row) * width + column + half * LANES, densities)
+
+
+@inlined
+def _add_products(sums: Any, pair: np.float32, weights: Any) -> Any:
+    frame = splat(pair)
+    left = add_pair_products(frame, weights[0], sums[0])
+    return left, add_pair_products(frame, weights[1], sums[1])
+
+
+@kernel
+def _round_frames(design: Array) -> tuple[Array, Array]:
+    integers = np.zeros(((len(design) + ROWS - 1) // ROWS * ROWS, design.shape[1]), np.int16)
+    steps = np.ones(len(integers), np.float32)
+    for t in range(len(design)):
+        row, rounded, squares, peak = design[t], integers[t], splat(0), splat(0)
+        for w in range(0, len(row), LANES):
+            squares = multiply_add(load(row, w), load(row, w), squares)
+            peak = maximum(peak, load(row, w))  # no |z| passes both 1 and z²
+        length = np.sqrt(sum_of_lanes(squares))
+        steps[t] = max(length / LENGTH, largest_lane(peak) / LARGEST_INTEGER)
+        scale = np.float32(1) / steps[t]
+        for w in range(len(row)):
+            rounded[w] = np.int32(np.rint(row[w] * scale))
+    return integers.view(np.float32), steps
