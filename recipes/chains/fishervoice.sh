@@ -38,8 +38,8 @@ for group in "${groups[@]}"; do
 
   # JFA scores frames with the channel subtracted (Eq. 3).
   step "$steps/jfa/train" train-jfa --config "$(conf jfa)" --voice-utts "$lists/voice" \
-    --channel-utts "$lists/channel" "$dir/ubm.h5" "$dir/train-stats.h5" "$plan/train/utt2spk" \
-    "$dir/jfa.h5"
+    --channel-utts "$lists/channel" --t-cohort "$lists/t-cohort" "$dir/ubm.h5" \
+    "$dir/train-stats.h5" "$plan/train/utt2spk" "$dir/jfa.h5"
   enroll_models jfa stats
   score_trials jfa jfa "$work/test.h5" z-then-t "$work/train.h5"
 

@@ -153,6 +153,13 @@ def test_v_and_u_learn_from_their_own_lists_at_the_ranks_that_those_support(lab)
     assert_allclose(few.voices, same.voices, atol=1e-6)
 
 
+def test_the_t_cohorts_speakers_are_held_out_of_v_unless_they_are_most_of_it(lab):
+    write_list(lab.folder / "cohort", [[name] for name in IDS[:20:4]])
+    inputs = ("ubm.h5", "stats.h5", "utt2spk", "held.h5")
+    assert "from 300 to 25" in lab("train-jfa", "--t-cohort", "cohort", *inputs).stderr
+    assert "from 300 to 30" in lab("train-jfa", "--t-cohort", "utt2spk", *inputs).stderr
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

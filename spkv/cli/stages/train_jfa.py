@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import click
@@ -13,6 +14,7 @@ from spkv.cli.subspace_options import warm_up_option
 from spkv.cli.training import Trainer, train, training_options
 from spkv.io.archive import StatsArchive
 from spkv.io.lineage import Lineage
+from spkv.io.lists import read_ids, read_map
 from spkv.io.subspaces import read_speakers
 from spkv.io.trials import positions_in
 from spkv.io.ubm import load_ubm
@@ -21,6 +23,8 @@ from spkv.subspace.jfa import Jfa
 from spkv.subspace.jfa_training import JfaTraining
 from spkv.subspace.posterior import working_bytes
 from spkv.subspace.sessions import supported_rank
+
+log = logging.getLogger(__name__)
 
 
 @stage(
@@ -33,6 +37,12 @@ from spkv.subspace.sessions import supported_rank
 )
 @click.option("--voice-utts", type=INPUT, help="Train V on only these recordings.")
 @click.option("--channel-utts", type=INPUT, help="Train U on only these recordings.")
+@click.option("--t-cohort", type=INPUT, help="List of the T-norm cohort's recordings.")
+@click.option(
+    "--hold-out/--no-hold-out",
+    default=True,
+    help="Keep the speakers of --t-cohort out of V, so that their models are like new speakers'.",
+)
 @click.option("--num-iters", type=COUNT_OR_ZERO, default=5, help="EM passes for each of V and U.")
 @warm_up_option
 @click.option("--residual/--no-residual", default=False, help="Add the diagonal D.")
@@ -58,6 +68,8 @@ def command(
     channel_rank: int,
     voice_utts: Path | None,
     channel_utts: Path | None,
+    t_cohort: Path | None,
+    hold_out: bool,
     num_iters: int,
     warm_up_iters: int,
     residual: bool,
@@ -91,6 +103,15 @@ def command(
         return [positions[group] for group in read_speakers(chosen, utt2spk)]
 
     speakers, size = {"V": speakers_in(voice_utts)}, {"the supervector's size": gmm.means.size}
+    if t_cohort and hold_out:
+        speaker_of = read_map(utt2spk, "recording speaker")
+        cohort = {speaker_of.get(name) for name in read_ids(t_cohort)}
+        others = [s for s in speakers["V"] if speaker_of[recordings.ids[s[0]]] not in cohort]
+        if 2 * len(others) < len(speakers["V"]):
+            log.warning(f"{t_cohort} has most of V's speakers, so they are not held out")
+        else:
+            log.info(f"V leaves out {len(speakers['V']) - len(others)} speakers of {t_cohort}")
+            speakers["V"] = others
     limits = {"the number of speakers": len(speakers["V"]), **size}
     voice_rank = supported_rank("--voice-rank", voice_rank, limits)
     schedules = {"V": Schedule(warm_up_iters, num_iters)}
