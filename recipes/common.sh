@@ -194,13 +194,14 @@ conf() {
   printf '%s\n' "$found"
 }
 
-# plan by-gender|pooled sets $plan, a folder of lists, and the array `groups`.
+# plan by-gender|pooled|NAME sets $plan, a folder of lists, and the array `groups`. NAME takes
+# its options from plan-NAME.conf.
 plan() {
   plan=$exp/plan/$1
   case $1 in
     by-gender) step plan/by-gender plan-data --by-gender "$data" "$plan" ;;
     pooled) step plan/pooled plan-data "$data" "$plan" ;;
-    *) die "plan: expected by-gender or pooled, found '$1'" ;;
+    *) step "plan/$1" plan-data --config "$(conf "plan-$1")" "$data" "$plan" ;;
   esac
   local group
   groups=()
@@ -213,6 +214,12 @@ publish() {
   if [[ -f $plan/dev-trials ]]; then
     step "dev-scores/$1" merge-scores "$plan/dev-trials" "${@:2}" "$exp/dev-scores/$1.txt"
   fi
+}
+
+# publish_groups NAME FOLDER FILE publishes FOLDER/GROUP/FILE of every group.
+publish_groups() {
+  local folders=("${groups[@]/#/"$2/"}")
+  publish "$1" "${folders[@]/%//$3}"
 }
 
 # fuse NAME SYSTEM... fuses published systems: with weights from the dev set, or else equal ones.

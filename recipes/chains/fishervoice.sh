@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-# Table I and Figures 2 and 3 of the Fishervoice paper, one system a gender.
+# Table I and Figures 2 and 3 of the Fishervoice paper.
 
-plan by-gender
+plan fishervoice
 work=$exp/fishervoice
 
 for part in train enroll test; do
@@ -70,11 +70,10 @@ for group in "${groups[@]}"; do
 done
 
 # Table I and Figure 2.
-folders=("${groups[@]/#/"$work/"}")
 for name in fishervoice-{standard,weighted,kernel}-{raw,t,zt} jfa jfa-svm-{linear,cosine}; do
-  publish "$name" "${folders[@]/%//scores/$name.h5}"
+  publish_groups "$name" "$work" "scores/$name.h5"
 done
-publish fishervoice "${folders[@]/%//scores/fishervoice-weighted-zt.h5}"
+publish_groups fishervoice "$work" scores/fishervoice-weighted-zt.h5
 
 # Figure 3.
 fuse jfa+svm jfa jfa-svm-cosine

@@ -1,6 +1,6 @@
 """Compiled loops, with a cache that many jobs on unlike machines can share.
 
-Each kind of CPU has its own cache folder, outside the installation. Callers give a kernel
+Each version and kind of CPU has its own cache folder, outside the installation. Callers give a kernel
 C-contiguous arrays of fixed types, so jobs that race to compile it write the same bytes.
 """
 
@@ -12,6 +12,10 @@ from typing import Any, TypeVar, cast
 import llvmlite.binding as llvm
 import numba
 import xxhash
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+from spkv import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +28,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model"
 
 
 def _enable_cache() -> bool:
-    cpu = " ".join([llvm.get_host_cpu_name(), *sorted(CPU_FEATURES)]).encode()
+    cpu = " ".join([__version__, llvm.get_host_cpu_name(), *sorted(CPU_FEATURES)]).encode()
     home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or home, "spkv", xxhash.xxh64_hexdigest(cpu))
     try:
@@ -38,9 +42,20 @@ def _enable_cache() -> bool:
 _CACHED = _enable_cache()
 
 
+class _QuickCache(FunctionCache):
+    """numba's own loads its whole compiler before it looks, which doubles a stage's start-up."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use. The compiled code runs without Python's lock."""
-    return cast(Function, numba.njit(cache=_CACHED, **_OPTIONS)(function))
+    compiled: Any = inlined(function)
+    if _CACHED:
+        compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

@@ -36,6 +36,7 @@ STAGES = {
         "train-svm": "the impostor background and kernel for per-speaker SVMs",
         "train-ivector": "a total-variability extractor",
         "extract-vectors": "i-vectors, JFA factors, supervectors or Fishervoice vectors",
+        "join-vectors": "put several extractors' vectors end to end",
         "train-plda": "centring, LDA or NDA, length normalisation and PLDA",
     },
     "Scoring": {

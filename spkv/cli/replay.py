@@ -27,7 +27,7 @@ MODEL, TEST = "verify/first", "verify/second"
 
 _REPLAYED = (
     *("extract-feats", "apply-feature-map", "apply-gft", "compute-stats", "extract-vectors"),
-    *("enroll", "score", "apply-fusion"),
+    *("join-vectors", "enroll", "score", "apply-fusion"),
 )
 _FLOWING_KINDS = ("features", "statistics", "vectors", "models", "scores")
 # These describe the old recordings, or would let a bad new one through.

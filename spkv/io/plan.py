@@ -36,6 +36,15 @@ DEV_PREFIX = "dev/"
 
 
 @dataclass(frozen=True)
+class PlanOptions:
+    by_gender: bool
+    min_speakers: int
+    z_size: int
+    t_size: int
+    seed: int
+
+
+@dataclass(frozen=True)
 class Task:
     """Trials with the recordings that they need. `prefix` goes before each id that is written."""
 
@@ -78,9 +87,7 @@ def digest_lists(folder: Path) -> str:
     return digest_json({str(path.relative_to(folder)): digest_bytes(path) for path in files})
 
 
-def write_plan(
-    data: Path, out: Path, by_gender: bool, cohort_sizes: tuple[int, int], seed: int
-) -> None:
+def write_plan(data: Path, out: Path, options: PlanOptions) -> None:
     train = read_datadir(data / "train")
     if not train.utt2spk:
         raise UserError(f"{data / 'train'} has no utt2spk; training needs to know who speaks")
@@ -90,7 +97,7 @@ def write_plan(
         if tasks[1].trials.is_target is None:
             raise UserError(f"{data / 'dev/trials'} has no labels; calibration needs them")
     given_roles = _read_roles(data, train)
-    groups = _training_groups(train, tasks, by_gender)
+    groups = _training_groups(train, tasks, options)
 
     channels = {name: train.utt2channel.get(name, UNKNOWN_CHANNEL) for name in train.ids}
     if all(label.lower() == UNKNOWN_CHANNEL for label in channels.values()):
@@ -103,7 +110,7 @@ def write_plan(
     tested = ((task.prefix, task.test.subset(task.trials.test_ids)) for task in tasks)
     write_datadir(out / "test", _audio_only(tested))
     for group, members in groups.items():
-        roles = _training_roles(train, members, given_roles, cohort_sizes, seed)
+        roles = _training_roles(train, members, given_roles, options)
         for role in (role for role, ids in roles.items() if not ids):
             raise UserError(
                 f"no training recording of gender '{group}' is left for the {role} list"
@@ -128,30 +135,37 @@ def _read_roles(data: Path, train: DataDir) -> dict[str, set[str]]:
     return roles
 
 
-def _training_groups(train: DataDir, tasks: list[Task], by_gender: bool) -> dict[str, list[str]]:
+def _training_groups(
+    train: DataDir, tasks: list[Task], options: PlanOptions
+) -> dict[str, list[str]]:
     """The training recordings of each gender that has trials, or else all of them as one group."""
+    if not options.by_gender:
+        return {"all": train.ids}
     genders = train.genders()
     needed = {gender for task in tasks for gender in task.gender_of_models()}
-    if by_gender and needed <= set(genders.values()):
-        return {g: [n for n in train.ids if genders[n] == g] for g in "fm" if g in needed}
-    if by_gender:
+    if not needed <= set(genders.values()):
         log.info("one system serves all: train and enroll do not both give the models' genders")
-    return {"all": train.ids}
+        return {"all": train.ids}
+    groups = {g: [name for name in train.ids if genders[name] == g] for g in "fm" if g in needed}
+    fewest = min(len({train.utt2spk[name] for name in names}) for names in groups.values())
+    if fewest < options.min_speakers:
+        log.info(f"one system serves all: a gender has only {fewest} training speakers")
+        return {"all": train.ids}
+    return groups
 
 
 def _training_roles(
     train: DataDir,
     members: list[str],
     given: Mapping[str, set[str]],
-    cohort_sizes: tuple[int, int],
-    seed: int,
+    options: PlanOptions,
 ) -> dict[str, list[str]]:
-    rng = random.Random(seed)
+    rng = random.Random(options.seed)
     by_speaker: dict[str, list[str]] = {}
     for name in rng.sample(sorted(members), len(members)):
         by_speaker.setdefault(train.utt2spk[name], []).append(name)
     speakers = rng.sample(list(by_speaker.values()), len(by_speaker))
-    z_size, t_size = cohort_sizes
+    z_size, t_size = options.z_size, options.t_size
     # The cohorts share no speaker, unless there are too few to give each of them two.
     cut = max(2, len(speakers) * t_size // (z_size + t_size))
     z_speakers, t_speakers = (

@@ -62,6 +62,7 @@ class FishervoiceOptions:
     neighbours: int = 4
     exponent: float = 1.0
     shrinkage: float = 0.0
+    second_projection: bool = False
 
     def slices_of(self, length: int) -> int:
         """By default the paper's number, or fewer where slices would be too short to need PCA."""
@@ -119,4 +120,17 @@ def fit_slice(
     )
     _, boundary = discriminant.leading_axes(scatter, options.between_dim)  # Eq. 11
     parts = principal, whitening, boundary
-    return principal @ (whitening @ boundary), [part.shape[1] for part in parts]
+    projection = whitening @ boundary
+    if options.second_projection:
+        projection = projection @ _reliability_weights(reduced @ projection, speakers)
+    return principal @ projection, [part.shape[1] for part in parts]
+
+
+def _reliability_weights(white: Array, speakers: Sequence[Array]) -> Array:
+    """Weight each axis as a likelihood ratio does, where a cosine would let noisy ones count fully.
+
+    With unit variance within speakers and ψ between them, the ratio's cross term is ψ / (1 + 2ψ).
+    """
+    between = discriminant.between_covariance(white, speakers)
+    psi, axes = discriminant.leading_axes(between, white.shape[1])
+    return axes * np.sqrt(psi / (1 + 2 * psi))

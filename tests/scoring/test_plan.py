@@ -49,6 +49,11 @@ def test_without_genders_there_is_one_group(spkv, data, tmp_path):
     assert len(read_ids(tmp_path / "plan/all/train")) == 48
 
 
+def test_too_few_speakers_of_a_gender_are_pooled(spkv, data, tmp_path):
+    spkv("plan-data", "--by-gender", "--min-speakers=9", "data", "plan")
+    assert read_ids(tmp_path / "plan/groups") == ["all"]
+
+
 def test_a_trial_of_an_unknown_test_is_refused_before_any_work(spkv, data, tmp_path):
     write_list(data / "trials", [("she", "t9")])
     assert "'t9'" in spkv.fails("plan-data", "data", "plan")

@@ -94,3 +94,14 @@ def test_unequal_slices_cover_every_dimension_and_a_constant_one_adds_nothing():
     model = train_fishervoice(None, vectors, speakers, FishervoiceOptions(num_slices=3))
     assert [projection.shape for projection in model.projections] == [(3, 0), (4, 4), (4, 4)]
     assert np.isfinite(model.extract(vectors)).all()
+
+
+def test_the_second_projection_weights_axes_by_their_between_speaker_variance():
+    vectors, speakers = draw_vectors(np.random.default_rng(5), SIZES * 3, 6)
+    options = FishervoiceOptions(num_slices=1, second_projection=True)
+    projected = train_fishervoice(None, vectors, speakers, options).extract(vectors)
+    within = discriminant.within_covariance(projected, speakers)
+    between = discriminant.between_covariance(projected, speakers)
+    psi = np.diag(between) / np.diag(within)
+    assert_allclose(within, np.diag(psi / (1 + 2 * psi)), atol=1e-5)
+    assert_allclose(between, np.diag(np.diag(between)), atol=1e-4)

@@ -52,6 +52,11 @@ DEFAULTS = FishervoiceOptions()
     help="How strongly that scatter favours recordings near a boundary (α).",
 )
 @shrinkage_option
+@click.option(
+    "--second-projection",
+    is_flag=True,
+    help="Finally weight each axis by how well it tells speakers apart.",
+)
 @utts_option
 @click.argument("archive", type=INPUT)
 @click.argument("utt2spk", type=INPUT)

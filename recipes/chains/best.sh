@@ -1,0 +1,84 @@
+# shellcheck shell=bash disable=SC2154
+# The most accurate system: i-vectors from seven front ends, which err on different trials.
+# Then the two papers' methods with tuned settings, which are no part of it.
+
+# shellcheck source=parts/ivectors.sh
+source "$recipes/chains/parts/ivectors.sh"
+# shellcheck source=parts/channels.sh
+source "$recipes/chains/parts/channels.sh"
+
+# score_normalised NAME SYSTEM T_COHORT Z_COHORT TEST scores $exp/NAME/models.h5 with adaptive S-norm.
+score_normalised() {
+  local dir=$exp/$1
+  step "$1/t-cohort" enroll --utts "$lists/t-cohort" "$2" "$3" "$dir/t-cohort.h5"
+  step "$1/normalised" score --config "$(conf score-best)" --t-cohort "$dir/t-cohort.h5" \
+    --z-cohort "$4" --z-utts "$lists/z-cohort" "$2" "$dir/models.h5" "$5" "$lists/trials" \
+    "$dir/normalised.h5"
+}
+
+# verify_vectors NAME PLDA_CONF
+verify_vectors() {
+  make_plda "$1" "$2"
+  score_normalised "$1" "$exp/$1/plda.h5" "$exp/$1"/{train,train,test}-vectors.h5
+}
+
+plan pooled
+lists=$plan/all
+
+make_ivectors ivector
+members=("$exp/ivector")
+verify_vectors ivector plda
+for front_end in mfcc-coarse mfcc-fine mfcc-loud lfcc-plain mfcc-low mfcc-high; do
+  make_ivectors "best/$front_end" "$front_end"
+  members+=("$exp/best/$front_end")
+  verify_vectors "best/$front_end" plda
+done
+
+# The members are combined twice: as the mean of their scores, and as one long vector.
+step best/mean apply-fusion equal "${members[@]/%//normalised.h5}" "$exp/best/mean.h5"
+publish best-mean "$exp/best/mean.h5"
+for part in train enroll test; do
+  step "best/joint/vectors-$part" join-vectors "${members[@]/%//$part-vectors.h5}" \
+    "$exp/best/joint/$part-vectors.h5"
+done
+verify_vectors best/joint plda-joint
+publish best-joint "$exp/best/joint/normalised.h5"
+fuse best best-mean best-joint
+
+# Fishervoice on the first member's i-vectors, and JFA on the same statistics to compare it with.
+plan by-gender
+for group in "${groups[@]}"; do
+  lists=$plan/$group name=best/$group/fishervoice
+  step "$name/train" train-fishervoice --config "$(conf fishervoice-tuned)" \
+    --utts "$lists/fishervoice" "$exp/ivector/train-vectors.h5" "$plan/train/utt2spk" "$exp/$name.h5"
+  step "$name/enroll" enroll --spk2utt "$lists/models" "$exp/$name.h5" \
+    "$exp/ivector/enroll-vectors.h5" "$exp/$name/models.h5"
+  score_normalised "$name" "$exp/$name.h5" "$exp"/ivector/{train,train,test}-vectors.h5
+
+  name=best/$group/jfa
+  step "$name/train" train-jfa --config "$(conf jfa)" --voice-utts "$lists/voice" \
+    --channel-utts "$lists/channel" --t-cohort "$lists/t-cohort" \
+    "$exp"/ivector/{ubm,train-stats}.h5 "$plan/train/utt2spk" "$exp/$name.h5"
+  step "$name/enroll" enroll --spk2utt "$lists/models" "$exp/$name.h5" \
+    "$exp/ivector/enroll-stats.h5" "$exp/$name/models.h5"
+  score_normalised "$name" "$exp/$name.h5" "$exp"/ivector/{train,train,test}-stats.h5
+done
+publish_groups fishervoice-tuned "$exp/best" fishervoice/normalised.h5
+publish_groups jfa-same-stats "$exp/best" jfa/normalised.h5
+
+# GFT with centred biases, which lets it take more passes, on the gft chain's features and root.
+make_gft_features
+for group in "${groups[@]}"; do
+  find_channels
+  make_channel_gmms 512
+  make_gft gft-tuned gft-tuned 512
+  compensate_and_verify gft-tuned "$dir/gft-tuned.h5" apply-gft "$dir/gft-tuned.h5"
+  for cohort in t-cohort z-cohort; do
+    step "gft/$group/gft-tuned/$cohort-feats" apply-gft --utts "$lists/$cohort" \
+      "$dir/gft-tuned.h5" "$exp/gft/train.h5" "$dir/gft-tuned/$cohort-feats.h5"
+  done
+  score_normalised "gft/$group/gft-tuned" "$dir/gft-tuned.h5" \
+    "$dir"/gft-tuned/{t-cohort-feats,z-cohort-feats,test}.h5
+done
+publish_groups gft-tuned-raw "$exp/gft" gft-tuned/scores.h5
+publish_groups gft-tuned "$exp/gft" gft-tuned/normalised.h5
