@@ -1,7 +1,7 @@
 """Compiled loops, with a cache that many jobs on unlike machines can share.
 
-Each version and kind of CPU has its own cache folder, outside the installation. Callers give a kernel
-C-contiguous arrays of fixed types, so jobs that race to compile it write the same bytes.
+Each version and kind of CPU has its own cache folder, outside the installation. Callers give a
+kernel C-contiguous arrays of fixed types, so jobs that race to compile it write the same bytes.
 """
 
 import os

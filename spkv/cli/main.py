@@ -76,7 +76,7 @@ def load_stage(name: str) -> "Stage":
 def _overview() -> str:
     lines = ["Usage: spkv STAGE [OPTIONS] INPUT... OUTPUT", ""]
     for group, stages in STAGES.items():
-        lines += [f"{group}:", *(f"  {name:20}{job}" for name, job in stages.items()), ""]
+        lines += [f"{group}:", *(f"  {name:22}{job}" for name, job in stages.items()), ""]
     return "\n".join([*lines, "'spkv STAGE --help' gives a stage's options and an example."])
 
 

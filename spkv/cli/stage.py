@@ -109,6 +109,9 @@ def stage(example: str, **settings: Any) -> Callable[[Callable[..., None]], Stag
         shown = {"show_default": True, "help_option_names": ["-h", "--help"], **settings}
         command = click.command(name, cls=Stage, context_settings=shown)(function)
         command.example = example
+        for flag in (p for p in command.params if isinstance(p, click.Option) and p.is_flag):
+            # The command line must be able to undo a configuration file's --flag=true.
+            flag.secondary_opts = flag.secondary_opts or [f"--no-{flag.opts[0][2:]}"]
         command.params += [
             click.Option(
                 ["--config"],
