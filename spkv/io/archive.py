@@ -1,7 +1,6 @@
 """Streaming reads of archives that hold one entry per id: features, statistics, vectors, models."""
 
 import copy
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -14,10 +13,8 @@ from spkv.base.arrays import Array
 from spkv.base.errors import UserError, examples, quoted
 from spkv.base.shard import Shard
 from spkv.gmm.model import Statistics
-from spkv.io.header import damaged, open_hdf5, read_header
-from spkv.io.lists import read_ids
-
-log = logging.getLogger(__name__)
+from spkv.io.header import Header, damaged, open_hdf5, read_header
+from spkv.io.lists import read_ids, require_some
 
 Batch = TypeVar("Batch")
 
@@ -33,7 +30,7 @@ class Archive(ABC, Generic[Batch]):
         self.path = path
         self.file, self.header = open_hdf5(path)
         self.header.require_kind(self.KIND)
-        self._require_parts()
+        _require_parts(self.header)
         try:
             self.ids: list[str] = self.file["ids"].asstr()[()].tolist()
             # Recordings that --skip-bad left out, each with the reason.
@@ -98,15 +95,9 @@ class Archive(ABC, Generic[Batch]):
         A list may name more than the archive holds, as a whole corpus's utt2spk does.
         """
         names = dict.fromkeys(wanted)
+        require_some(names, source, self.position_of, self.path, self.skipped)
         view = self.take(np.flatnonzero([name in names for name in self.ids]))
         view.skipped = {name: why for name, why in self.skipped.items() if name in names}
-        if not view.ids:
-            raise UserError(
-                f"none of the {len(names)} ids in {source} ({examples(names, 1)}) is among the "
-                f"{len(self)} in {self.path} ({examples(self.ids, 1)})"
-            )
-        if absent := [n for n in names if n not in self.position_of and n not in self.skipped]:
-            log.warning(f"{len(absent)} ids in {source} are not in {self.path}: {examples(absent)}")
         return view
 
     def select_listed(self, utts: Path | None) -> Self:
@@ -169,14 +160,6 @@ class Archive(ABC, Generic[Batch]):
         if not (shapes_agree and in_order and len(self._offsets) == len(set(self.ids)) + 1):
             raise damaged(self.path)
 
-    def _require_parts(self) -> None:
-        """HDF5 reads zeros in place of a merged archive's missing part, so look first."""
-        for relative, digest in self.header.notes.get("parts", {}).items():
-            part = self.path.resolve().parent / relative
-            if not part.exists() or read_header(part).digest != digest:
-                state = "has changed since the merge" if part.exists() else "is missing"
-                raise UserError(f"{self.path} refers to {part}, which {state}; merge again")
-
 
 class FeatureArchive(Archive[list[Array]]):
     KIND = "features"
@@ -233,6 +216,16 @@ def open_archive(path: Path, *kinds: str) -> Archive[Any]:
     header = read_header(path)
     header.require_kind(*(kinds or ARCHIVE_TYPES))
     return ARCHIVE_TYPES[header.kind](path)
+
+
+def _require_parts(merged: Header) -> None:
+    """HDF5 reads zeros in place of a merged archive's missing part, so look first."""
+    for relative, digest in merged.notes.get("parts", {}).items():
+        part = merged.path.resolve().parent / relative
+        if not part.exists() or (header := read_header(part)).digest != digest:
+            state = "has changed since the merge" if part.exists() else "is missing"
+            raise UserError(f"{merged.path} refers to {part}, which {state}; merge again")
+        _require_parts(header)  # a corpus in a merge may itself be a merge of shards
 
 
 def split_by_size(sizes: Array, limit: float) -> list[slice]:

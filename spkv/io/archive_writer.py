@@ -103,6 +103,8 @@ def merge_archives(parts: Sequence[Archive[Any]], path: Path, lineage: Lineage) 
         ids = [name for part in parts for name in part.ids]
         lengths = np.concatenate([part.lengths for part in parts]).tolist()
         skipped = {name: why for part in parts for name, why in part.skipped.items()}
+        for mended in skipped.keys() & set(ids):  # by another part
+            del skipped[mended]
         _write_index(file, first.kind, ids, lengths, skipped)
         for name in parts[0].DATASETS:
             file.create_virtual_dataset(name, _virtual_layout(sources, name))

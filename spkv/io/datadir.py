@@ -187,7 +187,7 @@ def read_segments(path: Path) -> dict[str, Segment]:
         in_order = segment.start < segment.end < math.inf or segment.end == -1
         if not (in_order and 0 <= segment.start < math.inf):
             raise UserError(
-                f"{path}, line {number}: expected 0 <= start < end in seconds, "
+                f"{path}, line {number}: expected 0 <= start < end in seconds (or an end of -1), "
                 f"found {quoted(start)} and {quoted(end)}"
             )
     return segments

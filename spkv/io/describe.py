@@ -13,7 +13,7 @@ from spkv.base.errors import UserError
 from spkv.io.archive import ARCHIVE_TYPES, open_archive
 from spkv.io.datadir import read_datadir
 from spkv.io.exchange.kaldi_objects import BINARY_MARK, is_gmm_file
-from spkv.io.header import Header, damaged, find_header, is_hdf5, open_hdf5, sidecar_of
+from spkv.io.header import Header, damaged, find_header, has_sidecar, is_hdf5, open_hdf5
 from spkv.io.lists import read_lines
 from spkv.io.scores import read_scores
 from spkv.io.trials import Trials, read_trials
@@ -163,7 +163,7 @@ def _text(path: Path) -> Facts:
             with suppress(UserError):
                 facts = reader(path)
                 if reader is _scores:
-                    edited = sidecar_of(path).exists()
+                    edited = has_sidecar(path)
                     facts["hint"] = "edited since spkv wrote it" if edited else "it has no header"
                 return facts
     widths = Counter(len(line.split()) for _, line in read_lines(path))

@@ -1,6 +1,7 @@
 """The header that every spkv file has: root attributes in HDF5, or NAME.json beside a text file."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -83,7 +84,8 @@ def parse_header(path: Path, attributes: Mapping[str, Any]) -> Header:
 def open_hdf5(path: Path) -> "tuple[h5py.File, Header]":
     """Open for reading. Files never change once written, so no lock is taken (NFS may have none).
 
-    There is no chunk cache: reads go straight into the caller's array.
+    There is no chunk cache: reads go straight into the caller's array. Links are followed first,
+    since HDF5 looks for a merge's parts beside the name that it is given.
     """
     import h5py
 
@@ -92,7 +94,7 @@ def open_hdf5(path: Path) -> "tuple[h5py.File, Header]":
     if not is_hdf5(path):
         raise UserError(f"{path} is not an spkv archive (HDF5); check the order of the arguments")
     try:
-        file = h5py.File(path, "r", locking=False, rdcc_nbytes=0)
+        file = h5py.File(path.resolve(), "r", locking=False, rdcc_nbytes=0)
     except OSError:
         raise damaged(path) from None
     return file, parse_header(path, file.attrs)
@@ -110,6 +112,8 @@ def create_hdf5(path: Path, kind: str) -> "Iterator[h5py.File]":
     if path == STANDARD_STREAM:
         raise UserError("an HDF5 archive cannot go to standard output; name a file")
     refuse_other_kind(path, kind)
+    if path.suffix != ".h5" and not is_hdf5(path):
+        refuse_other_content(path, kind)
     with atomic_path(path) as temporary:
         file = h5py.File(temporary, "w", locking=False, rdcc_nbytes=0)
         try:
@@ -126,19 +130,46 @@ def refuse_other_kind(path: Path, kind: str) -> None:
     try:
         old = find_header(path)
     except UserError:
+        if _is_foreign_hdf5(path):
+            raise _in_the_way(path, "another program's data", kind) from None
         return  # a damaged file may be replaced
     if old and old.kind != kind:
-        raise UserError(
-            f"{path} holds {old.kind} and would be replaced by {kind}; "
-            "check the order of the arguments, or delete it first"
-        )
+        raise _in_the_way(path, old.kind, kind)
+
+
+def refuse_other_content(path: Path, kind: str, first_line: str | None = None) -> None:
+    """Nor a user's list or audio. An earlier output is known by the pattern of its `first_line`."""
+    if path == STANDARD_STREAM or not (start := _start_of(path)):
+        return
+    line = start.decode(errors="replace").partition("\n")[0].strip()
+    if not (first_line and re.fullmatch(first_line, line)):
+        raise _in_the_way(path, "something else", kind)
+
+
+def _in_the_way(path: Path, old: str, new: str) -> UserError:
+    return UserError(
+        f"{path} holds {old} and would be replaced by {new}; "
+        "check the order of the arguments, or delete it first"
+    )
+
+
+def _start_of(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as stream:
+        return stream.read(4096)
+
+
+def _is_foreign_hdf5(path: Path) -> bool:
+    import h5py
+
+    with suppress(OSError), h5py.File(path, "r", locking=False) as file:
+        return "spkv_version" not in file.attrs
+    return False
 
 
 def is_hdf5(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return stream.read(8) == b"\x89HDF\r\n\x1a\n"
+    return _start_of(path).startswith(b"\x89HDF\r\n\x1a\n")
 
 
 def read_header(path: Path) -> Header:
@@ -151,11 +182,16 @@ def sidecar_of(path: Path) -> Path:
     return path.with_name(path.name + ".json")
 
 
+def has_sidecar(path: Path) -> bool:
+    """A user may have a NAME.json of their own beside a list."""
+    return b'"format_version"' in _start_of(sidecar_of(path))
+
+
 def find_header(path: Path) -> Header | None:
     """The header of an archive or of a text file that spkv wrote; None for any other file."""
     if is_hdf5(path):
         return read_header(path)
-    if not (path.is_file() and sidecar_of(path).is_file()):
+    if not (path.is_file() and has_sidecar(path)):
         return None
     try:
         header = parse_header(path, json.loads(sidecar_of(path).read_bytes()))

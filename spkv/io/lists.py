@@ -1,12 +1,15 @@
 """Kaldi's text lists: one entry a line, fields parted by blanks, in any order."""
 
+import logging
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from spkv.base.errors import UserError, examples, quoted
 from spkv.io.atomic import STANDARD_STREAM, atomic_text
+
+log = logging.getLogger(__name__)
 
 LONGEST_LINE = 1 << 20  # characters
 
@@ -118,6 +121,25 @@ def read_ids(path: Path) -> list[str]:
     if not ids:
         raise UserError(f"{path} is empty (0 entries); expected one id a line")
     return ids
+
+
+def require_some(
+    wanted: Collection[str],
+    source: Path,
+    known: Collection[str],
+    place: Path,
+    skipped: Collection[str] = (),
+) -> None:
+    """Refuse a list `source` that names nothing in `place`, and warn of ids that `place` lacks."""
+    if not any(name in known for name in wanted):
+        left_out = sum(name in skipped for name in wanted)
+        raise UserError(
+            f"none of the {len(wanted)} ids in {source} ({examples(wanted, 1)}) is among the "
+            f"{len(known)} in {place} ({examples(known, 1)})"
+            + (f"; {left_out} were skipped as bad" if left_out else "")
+        )
+    if absent := [name for name in wanted if name not in known and name not in skipped]:
+        log.warning(f"{len(absent)} ids in {source} are not in {place}: {examples(absent)}")
 
 
 def write_rows(path: Path, rows: Iterable[Sequence[str]]) -> None:

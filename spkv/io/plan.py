@@ -88,6 +88,8 @@ def digest_lists(folder: Path) -> str:
 
 
 def write_plan(data: Path, out: Path, options: PlanOptions) -> None:
+    if (out / "trials").exists():  # a plan has them only in its groups' folders
+        raise UserError(f"{out} holds an experiment's data and is no plan; name another output")
     train = read_datadir(data / "train")
     if not train.utt2spk:
         raise UserError(f"{data / 'train'} has no utt2spk; training needs to know who speaks")

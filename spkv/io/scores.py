@@ -23,9 +23,11 @@ from spkv.io.header import (
     create_hdf5,
     damaged,
     find_header,
+    has_sidecar,
     is_hdf5,
     open_hdf5,
     read_header,
+    refuse_other_content,
     refuse_other_kind,
     sidecar_of,
 )
@@ -34,6 +36,7 @@ from spkv.io.tables import Column, read_table, write_table
 from spkv.io.trials import Trials, parse_labels, require_distinct
 
 FITTED_NOTES = ("fitted_models", "fitted_tests")
+_SCORE_LINE = r"\S+\s+\S+\s+-?\d+\.\d+(e[-+]\d+)?"  # a whole number might be an id
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,9 @@ def write_scores(path: Path, scores: Scores, lineage: Lineage) -> None:
             file.attrs.update(header.to_attributes())
         return
     refuse_other_kind(path, "scores")
+    if path != STANDARD_STREAM and not has_sidecar(path):
+        refuse_other_content(path, "scores", _SCORE_LINE)
+        refuse_other_content(sidecar_of(path), f"the header of {path}")
     with atomic_text(path) as stream:
         write_table(stream, scores.trials.columns(), scores.values)
         if path != STANDARD_STREAM:

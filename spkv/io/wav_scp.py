@@ -10,10 +10,9 @@ from pathlib import Path
 from stat import S_ISREG
 
 from spkv.base.errors import UserError, examples, quoted
+from spkv.io.datadir import read_segments
 from spkv.io.lineage import digest_json
-from spkv.io.lists import read_keyed, wrong_line
-
-SEGMENT_LAYOUT = "segment recording start end"
+from spkv.io.lists import read_keyed
 
 _SIDE = re.compile(r"(.+):([A-Za-z])")
 _SHELL_SYNTAX = re.compile(r"[|;&$`<>*?()]")
@@ -67,7 +66,7 @@ def read_sources(data_dir: Path) -> dict[str, AudioSource]:
         raise UserError(f"{data_dir} has no wav.scp; expected a file of 'recording path' lines")
     entries = read_keyed(wav_scp, "recording path")
     recordings = {name: parse_source(entry) for name, (_, entry) in entries.items()}
-    return _read_segments(segments, recordings) if segments.exists() else recordings
+    return _cut_segments(segments, recordings) if segments.exists() else recordings
 
 
 def digest_sources(data_dir: Path) -> str:
@@ -84,32 +83,19 @@ def refuse_commands(sources: Iterable[AudioSource], data_dir: Path) -> None:
         )
 
 
-def _read_segments(path: Path, recordings: dict[str, AudioSource]) -> dict[str, AudioSource]:
-    segments, unknown = {}, {}
-    for name, (number, rest) in read_keyed(path, SEGMENT_LAYOUT).items():
-        try:
-            recording, start_text, end_text, *channel_text = rest.split(maxsplit=3)
-            start, end, channels = float(start_text), float(end_text), [*map(int, channel_text)]
-        except ValueError:
-            raise wrong_line(path, number, SEGMENT_LAYOUT, f"{name} {rest}") from None
-        if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
-            raise UserError(
-                f"{path}, line {number}: expected seconds with 0 <= start < end (or an end of -1), "
-                f"found {quoted(start_text)} and {quoted(end_text)}"
-            )
-        if not (whole := recordings.get(recording)):
-            unknown[recording] = number
-            continue
-        stop = whole.end if end == -1 else min(whole.start + end, whole.end or math.inf)
-        channel = channels[0] if channels and whole.channel is None else whole.channel
-        segments[name] = replace(whole, channel=channel, start=whole.start + start, end=stop)
-    if unknown:
+def _cut_segments(path: Path, recordings: dict[str, AudioSource]) -> dict[str, AudioSource]:
+    segments, cuts = read_segments(path), {}
+    if unknown := dict.fromkeys(s.source for s in segments.values() if s.source not in recordings):
         raise UserError(
-            f"{path}, line {next(iter(unknown.values()))}: {len(unknown)} recordings "
-            f"({examples(unknown)}) are not among the {len(recordings)} in wav.scp "
-            f"({examples(recordings, 1)})"
+            f"{path}: {len(unknown)} recordings ({examples(unknown)}) are not among the "
+            f"{len(recordings)} in wav.scp ({examples(recordings, 1)})"
         )
-    return segments
+    for name, (source, start, end, channel) in segments.items():
+        whole = recordings[source]
+        stop = whole.end if end == -1 else min(whole.start + end, whole.end or math.inf)
+        side = channel if whole.channel is None else whole.channel
+        cuts[name] = replace(whole, channel=side, start=whole.start + start, end=stop)
+    return cuts
 
 
 def _parse_sph2pipe(command: str) -> AudioSource | None:

@@ -10,7 +10,7 @@ import pytest
 
 from spkv.base.shard import Shard
 from spkv.io.archive import open_archive
-from spkv.io.archive_writer import write_archive
+from spkv.io.archive_writer import merge_archives, write_archive
 from spkv.io.header import LONGEST_FIELD
 from spkv.io.lists import LONGEST_LINE
 from tests.io.strategies import ODD_IDS
@@ -148,3 +148,35 @@ def test_readers_take_no_locks(spkv, tmp_path, shards):
             fcntl.flock(file, fcntl.LOCK_EX)
         spkv("copy", "all.h5", "out.h5")
     np.testing.assert_equal(open_archive(tmp_path / "out.h5").read(), VECTORS[1:4])
+
+
+def test_a_merge_of_merges_misses_no_part(spkv, refusal, tmp_path, archive):
+    save_archive(tmp_path / "part.h5", "vectors", ["x"], VECTORS[:1])
+    spkv("merge", "part.h5", "corpus/all.h5")
+    spkv("merge", archive, "corpus/all.h5", "both.h5")
+    np.testing.assert_equal(open_archive(tmp_path / "both.h5").read()[-1], VECTORS[0])
+    (tmp_path / "part.h5").unlink()
+    assert "part.h5, which is missing" in refusal("enroll", "cosine", "both.h5")
+
+
+def test_a_link_to_a_merge_reads_its_own_parts(spkv, tmp_path, archive):
+    save_archive(tmp_path / "other/in.h5", "vectors", ODD_IDS, -VECTORS)
+    spkv("merge", "other/in.h5", "other/all.h5")
+    (tmp_path / "link.h5").symlink_to("other/all.h5")
+    spkv("copy", "link.h5", "out.h5")
+    np.testing.assert_equal(open_archive(tmp_path / "out.h5").read(), -VECTORS)
+
+
+def test_a_mended_recording_is_no_longer_skipped(spkv, refusal, tmp_path):
+    save_archive(tmp_path / "most.h5", "vectors", "a", VECTORS[:1], skipped="bc")
+    save_archive(tmp_path / "mended.h5", "vectors", "b", VECTORS[1:2])
+    spkv("merge", "most.h5", "mended.h5", "all.h5")
+    assert list(open_archive(tmp_path / "all.h5").skipped) == ["c"]
+    write_list(tmp_path / "utts", ["c"])
+    assert "1 were skipped" in refusal("enroll", "--utts=utts", "cosine", "all.h5")
+
+
+def test_merge_does_not_take_a_sharded_steps_output_for_its_own(spkv, tmp_path, archive):
+    part = save_archive(tmp_path / "part.h5", "vectors", ["x"], VECTORS[:1])
+    merge_archives([open_archive(part)], tmp_path / "second.h5", LINEAGE)
+    assert "name the output last" in spkv.fails("merge", archive, "second.h5")

@@ -20,12 +20,17 @@ ARK = b"".join(
     for name, frames in zip(IDS, FRAMES, strict=True)
 )
 WRITERS = {
-    "archive": ["copy", "feats.h5", "disk/out"],
+    "archive": ["copy", "feats.h5", "disk/out.h5"],
     "ark": ["copy", "feats.h5", "ark,scp:disk/out,disk/out.scp"],
-    "model": ["copy", "gmm.npz", "disk/out"],
+    "model": ["copy", "gmm.npz", "disk/out.h5"],
     "scores": ["score", "cosine", "models.h5", "vectors.h5", "trials", "disk/out"],
 }
 ROOM = 64 << 10
+OLD = "m t 0.5"
+
+
+def output_of(writer):
+    return "out.h5" if writer in ("archive", "model") else "out"
 
 
 @pytest.fixture
@@ -64,20 +69,22 @@ def test_a_signal_in_mid_write(spkv, tmp_path, number):
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_limit_on_file_size(spkv, tmp_path, inputs, writer):
-    (tmp_path / "disk/out").write_text("old")
+    out = output_of(writer)
+    (tmp_path / "disk" / out).write_text(OLD)
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (ROOM, ROOM))
-    assert "cannot write disk/out" in spkv.fails(*WRITERS[writer], preexec_fn=limit)
-    assert {path.name: path.read_text() for path in tmp_path.glob("disk/*")} == {"out": "old"}
+    assert f"cannot write disk/{out}" in spkv.fails(*WRITERS[writer], preexec_fn=limit)
+    assert {path.name: path.read_text() for path in tmp_path.glob("disk/*")} == {out: OLD}
 
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_full_disk(tmp_path, inputs, writer):
     """The disk is a small tmpfs, which only this test's own mount namespace sees."""
+    out = output_of(writer)
     script = f"""
         mount -t tmpfs -o size={ROOM} tmpfs disk && echo mounted || exit
-        echo old > disk/out
+        echo {OLD} > disk/{out}
         spkv "$@"
-        echo $? $(ls -A disk) $(cat disk/out)
+        echo $? $(ls -A disk) $(cat disk/{out})
     """
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *WRITERS[writer]]
     result = subprocess.run(
@@ -85,8 +92,8 @@ def test_a_full_disk(tmp_path, inputs, writer):
     )
     if not result.stdout.startswith("mounted"):
         pytest.skip(f"no tmpfs can be mounted here: {result.stderr}")
-    assert result.stdout.split() == ["mounted", "1", "out", "old"]
-    assert result.stderr.endswith("error: cannot write disk/out: No space left on device\n")
+    assert result.stdout.split() == ["mounted", "1", out, *OLD.split()]
+    assert result.stderr.endswith(f"error: cannot write disk/{out}: No space left on device\n")
     assert "Traceback" not in result.stderr
 
 

@@ -58,3 +58,9 @@ def test_a_trial_of_an_unknown_test_is_refused_before_any_work(spkv, data, tmp_p
     write_list(data / "trials", [("she", "t9")])
     assert "'t9'" in spkv.fails("plan-data", "data", "plan")
     assert not (tmp_path / "plan").exists()
+
+
+def test_an_experiments_data_is_not_replaced_by_a_plan(spkv, data):
+    write_task(data / "dev")
+    assert "is no plan" in spkv.fails("plan-data", "data", "data/dev")
+    assert (data / "dev/enroll/utt2spk").exists()

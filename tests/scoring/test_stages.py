@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from spkv.io.models import save_model
-from spkv.io.scores import read_scores
+from spkv.io.scores import Scores, read_scores, write_scores
+from spkv.io.trials import read_trials
 from tests.gmm import literal
 from tests.support import LINEAGE, Runner, random_gmm, sample_frames, save_archive, write_list
 
@@ -106,3 +107,31 @@ def test_cosine_scores_sparse_and_dense_trials_alike(spkv, tmp_path):
         spkv("score", "cosine", "models.h5", "vectors.h5", "trials", "scores.h5")
         expected = [unit[model] @ unit[test] for model, test in pairs]
         assert_allclose(read_scores(tmp_path / "scores.h5").values, expected, atol=1e-6)
+
+
+def test_empty_shards_of_models_and_scores_merge(spkv, tmp_path):
+    save_archive(tmp_path / "v.h5", "vectors", "a", [[3.0, 4]])
+    write_list(tmp_path / "trials", [(1, "a", "a")])
+    for shard in 1, 2:
+        spkv("enroll", f"--shard={shard}/2", "cosine", "v.h5", f"{shard}.h5")
+    spkv("merge", "1.h5", "2.h5", "models.h5")
+    for shard, name in enumerate(names := ["empty.txt", "empty.h5", "full.txt"], 1):
+        spkv("score", f"--shard={shard}/3", "cosine", "models.h5", "v.h5", "trials", name)
+    assert spkv("merge-scores", "trials", *names, "-").stdout.split() == ["a", "a", "1"]
+
+
+def test_a_cohort_of_equal_scores_is_refused(spkv, tmp_path):
+    save_archive(tmp_path / "v.h5", "vectors", "abc", [[3.0, 4]] * 3)
+    save_archive(tmp_path / "m.h5", "models", "m", [[1.0, 0]], key="test/cosine")
+    write_list(tmp_path / "trials", ["ma"])
+    arguments = ("--norm=z", "--z-cohort=v.h5", "cosine", "m.h5", "v.h5", "trials", "-")
+    assert "3 scores that are all equal" in spkv.fails("score", *arguments)
+
+
+def test_merged_scores_are_calibrated_only_if_every_part_is(spkv, tmp_path):
+    trials = read_trials(write_list(tmp_path / "trials", ["ma", "mb"]))
+    for index, notes in enumerate([{"calibrated": True}, {}]):
+        part = Scores(trials.take(np.array([index])), np.ones(1), notes=notes)
+        write_scores(tmp_path / f"{index}.txt", part, LINEAGE)
+    spkv("merge-scores", "trials", "0.txt", "1.txt", "all.txt")
+    assert not read_scores(tmp_path / "all.txt").notes["calibrated"]

@@ -12,7 +12,7 @@ from spkv.cli.streaming import map_batches
 from spkv.gmm import em
 from spkv.gmm.kernel import Kernel
 from spkv.io.archive import FeatureArchive
-from spkv.io.header import refuse_other_kind
+from spkv.io.header import refuse_other_content
 from spkv.io.lists import read_map, write_rows
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def command(
     num_channels: int, utt2spk: Path | None, seed: int, utts: Path | None, feats: Path, out: Path
 ) -> None:
     """Cluster recordings into channels, and write an utt2channel for feature mapping and GFT."""
-    refuse_other_kind(out, "a list")
+    refuse_other_content(out, "a list of clusters", r"\S+ cluster\d+")
     features = FeatureArchive(feats).select_listed(utts).require_entries()
     speakers = None
     if utt2spk:
@@ -46,6 +46,6 @@ def command(
     descriptions = np.array([row for _, rows in batches for row in rows])
     count = max(1, min(num_channels, len(features) // FEWEST_RECORDINGS))
     with threadpool_limits(1):  # k-means has OpenMP threads of its own
-        labels = cluster(descriptions, speakers, count, seed)
+        labels = cluster(descriptions, speakers, count, seed % 2**32)  # scikit-learn's range
     log.info(f"{labels.max() + 1} channels of {np.bincount(labels).tolist()} recordings")
     write_rows(out, zip(features.ids, (f"cluster{n + 1:02}" for n in labels), strict=True))

@@ -6,14 +6,13 @@ from typing import Any
 
 import click
 
-from spkv.base.errors import UserError, examples
 from spkv.base.shard import Shard
 from spkv.cli.options import OUTPUT, InputPath, Number, shard_option, utts_option
 from spkv.cli.stage import pass_lineage, stage
 from spkv.features.options import FrontEnd
 from spkv.io.lineage import Lineage
-from spkv.io.lists import read_ids
-from spkv.io.wav_scp import AudioSource, digest_sources, read_sources, refuse_commands
+from spkv.io.lists import read_ids, require_some
+from spkv.io.wav_scp import digest_sources, read_sources, refuse_commands
 
 log = logging.getLogger(__name__)
 
@@ -66,20 +65,10 @@ def command(
     for name, setting in options.idle().items():
         log.warning(f"--{name.replace('_', '-')} has no effect without {setting}")
     if utts:
-        sources = _select(sources, utts, data_dir)
+        wanted = dict.fromkeys(read_ids(utts))
+        require_some(wanted, utts, sources, data_dir)
+        sources = {name: source for name, source in sources.items() if name in wanted}
     if not allow_commands:
         refuse_commands(sources.values(), data_dir)
     share = dict(list(sources.items())[shard.of(len(sources))])
     extract_archive(share, options, out, lineage, skip_bad)
-
-
-def _select(sources: dict[str, AudioSource], utts: Path, data_dir: Path) -> dict[str, AudioSource]:
-    wanted = dict.fromkeys(read_ids(utts))
-    if not (chosen := {name: source for name, source in sources.items() if name in wanted}):
-        raise UserError(
-            f"none of the {len(wanted)} ids in {utts} ({examples(wanted, 1)}) is among the "
-            f"{len(sources)} in {data_dir} ({examples(sources, 1)})"
-        )
-    if absent := [name for name in wanted if name not in sources]:
-        log.warning(f"{len(absent)} ids in {utts} are not in {data_dir}: {examples(absent)}")
-    return chosen

@@ -2,13 +2,12 @@ from pathlib import Path
 
 import click
 
-from spkv.base.errors import UserError
 from spkv.cli.options import INPUT, OUTPUT
 from spkv.cli.stage import pass_lineage, stage
 from spkv.io.archive import open_archive
 from spkv.io.archive_writer import merge_archives
-from spkv.io.header import find_header
 from spkv.io.lineage import Lineage
+from spkv.io.scores import require_replaceable
 
 
 @stage(example="spkv merge feats.1.h5 feats.2.h5 all-feats.h5")
@@ -22,6 +21,5 @@ def command(lineage: Lineage, archives: tuple[Path, ...], out: Path) -> None:
     Nothing is copied: OUT refers to the ARCHIVES by relative path, so keep them, and move them
     together with it.
     """
-    if (old := find_header(out)) and "parts" not in old.notes:
-        raise UserError(f"{out} holds data and is no earlier merge; name the output last")
+    require_replaceable(out, "merge")
     merge_archives([open_archive(path) for path in archives], out, lineage)

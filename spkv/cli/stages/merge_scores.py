@@ -44,12 +44,15 @@ def command(lineage: Lineage, trials: Path, scores: tuple[Path, ...], out: Path)
             f"{len(scores)} score files: {listed.names(missing)}"
         )
     fitted = {n: sorted({i for p in parts for i in p.notes.get(n, ())}) for n in FITTED_NOTES}
+    notes = parts[0].notes | {name: ids for name, ids in fitted.items() if ids}
+    if notes.get("calibrated"):
+        notes["calibrated"] = all(part.notes.get("calibrated") for part in parts)
     merged = Scores(
         Trials(listed.model_ids, listed.test_ids, listed.models, listed.tests),
         values,
         "+".join(sorted({part.system for part in parts})),
         frozenset().union(*(part.fallback_models for part in parts)),
         frozenset().union(*(part.fallback_tests for part in parts)),
-        parts[0].notes | {name: ids for name, ids in fitted.items() if ids},
+        notes,
     )
     write_scores(out, merged, lineage)

@@ -7,7 +7,7 @@ from spkv.cli.options import INPUT, OUTPUT, InputPath, Number
 from spkv.cli.stage import stage
 from spkv.corpora.ldc.submission import TASKS, submission_rows
 from spkv.evaluation.metrics import PRESETS
-from spkv.io.header import refuse_other_kind
+from spkv.io.header import refuse_other_content
 from spkv.io.lists import write_rows
 from spkv.io.scores import read_scores
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 def command(task: str, threshold: float | None, scores: Path, enroll_dir: Path, out: Path) -> None:
     """Write SCORES in NIST's submission format. ENROLL_DIR, as an importer's --task wrote it,
     gives the models' genders."""
-    refuse_other_kind(out, "a submission")
+    refuse_other_content(out, "a submission", r"(\S+ ){6,7}[tf] \S+")
     scored = read_scores(scores)
     boundary = PRESETS["nist2008"].threshold if threshold is None else threshold
     write_rows(out, submission_rows(task, scored, scores, enroll_dir, boundary))
