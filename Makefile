@@ -9,7 +9,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 	sre04 sre05 sre08 librispeech
 
 demo: $(VENV)/.spkv
-	recipes/demo/run.sh exp/demo
+	recipes/demo/run.sh --cmd $(CMD) --nj $(NJ) exp/demo
 
 # Corpus roots and other options go in OPTIONS, as in: make sre05 OPTIONS='--sre04 DIR ...'
 sre04 sre05 sre08 librispeech: $(VENV)/.spkv

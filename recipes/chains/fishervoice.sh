@@ -40,8 +40,11 @@ for group in "${groups[@]}"; do
   step "$steps/jfa/train" train-jfa --config "$(conf jfa)" --voice-utts "$lists/voice" \
     --channel-utts "$lists/channel" --t-cohort "$lists/t-cohort" "$dir/ubm.h5" \
     "$dir/train-stats.h5" "$plan/train/utt2spk" "$dir/jfa.h5"
-  enroll_models jfa stats
-  score_trials jfa jfa "$work/test.h5" z-then-t "$work/train.h5"
+  step "$steps/jfa-frames/train" train-jfa --config "$(conf jfa-frames)" --init "$dir/jfa.h5" \
+    --utts "$lists/voice" "$dir/ubm.h5" "$dir/train-stats.h5" "$plan/train/utt2spk" \
+    "$dir/jfa-frames.h5"
+  enroll_models jfa-frames stats
+  score_trials jfa jfa-frames "$work/test.h5" z-then-t "$work/train.h5"
 
   # The other systems see a recording as its own supervector (Eq. 2), which its factors stand for.
   for part in train enroll test; do

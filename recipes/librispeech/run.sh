@@ -28,7 +28,7 @@ corpus=$(absolute "${corpus:-$exp/LibriSpeech}")
 
 if $download; then
   # Not a step: a cluster's nodes may have no network.
-  supervise spkv download-librispeech ${parts:+"--parts=$parts"} ${mirror:+"--mirror=$mirror"} "$corpus"
+  spkv download-librispeech ${parts:+"--parts=$parts"} ${mirror:+"--mirror=$mirror"} "$corpus"
 fi
 step prepare/cut import-librispeech --config "$(conf librispeech)" \
   ${evaluate:+"--evaluate=$evaluate"} "$corpus" "$exp/clean"

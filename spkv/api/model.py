@@ -120,7 +120,7 @@ def score(
     """(models, tests) raw scores, as `spkv enroll` and `spkv score` give them.
 
     `system` is a model, its file, or "cosine". Each of `enroll` is a model, unless `models` maps
-    names to groups of its ids. `options` are `relevance` and `top_c`.
+    names to groups of its ids. `options` are `relevance`, `top_c` and `beam`.
     """
     settings = SystemOptions(**options)
     groups = [enroll.positions(ids) for ids in models.values()] if models else None

@@ -7,16 +7,19 @@ import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.channel.model import ChannelGmms, Gft
+from spkv.gmm.defaults import BEAM
 from spkv.gmm.kernel import Kernel, in_pieces
 
 DETECTION_TOP_C = 10
 
 
 class Compensator(ABC):
-    def __init__(self, channels: ChannelGmms, top_c: int = DETECTION_TOP_C) -> None:
+    def __init__(
+        self, channels: ChannelGmms, top_c: int = DETECTION_TOP_C, beam: float = BEAM
+    ) -> None:
         self.channels = channels
-        self.kernels = [Kernel(gmm) for gmm in channels.gmms]
-        self._root, self._top_c = Kernel(channels.root), top_c
+        self.kernels = [Kernel(gmm, beam) for gmm in channels.gmms]
+        self._root, self._top_c = Kernel(channels.root, beam), top_c
         self._tables = self._root.tied_tables(channels.gmms)
 
     def detect(self, frames: Array) -> int:
@@ -52,8 +55,8 @@ class FeatureMapper(Compensator):
 
 
 class Transformer(Compensator):
-    def __init__(self, gft: Gft, top_c: int = DETECTION_TOP_C) -> None:
-        super().__init__(gft.channels, top_c)
+    def __init__(self, gft: Gft, top_c: int = DETECTION_TOP_C, beam: float = BEAM) -> None:
+        super().__init__(gft.channels, top_c, beam)
         self._matrices, self._biases = gft.matrices.astype(np.float32), gft.biases
 
     def remove(self, channel: int, frames: Array) -> Array:

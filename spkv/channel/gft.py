@@ -16,6 +16,7 @@ from spkv.base.parallel import parallel_map
 from spkv.channel.compensation import Transformer
 from spkv.channel.model import ChannelGmms, Gft
 from spkv.gmm import em
+from spkv.gmm.defaults import BEAM
 from spkv.gmm.kernel import GmmSums, Kernel, in_pieces
 from spkv.gmm.model import Gmm
 
@@ -68,8 +69,10 @@ def initialise(root: Gmm, channels: ChannelGmms) -> Gft:
     return Gft(root.weights, root.means, root.variances, channels, matrices, biases)
 
 
-def accumulate(gft: Gft, step: Step, blocks: Iterable[tuple[int, Array]]) -> GftSums:
-    root, transformer = Kernel(gft), Transformer(gft)
+def accumulate(
+    gft: Gft, step: Step, blocks: Iterable[tuple[int, Array]], beam: float = BEAM
+) -> GftSums:
+    root, transformer = Kernel(gft, beam), Transformer(gft, beam=beam)
     if step is Step.ROOT:
         return _accumulate_root(gft, root, transformer, blocks)
     table = np.hstack([1 / gft.variances, gft.means / gft.variances])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from spkv.gmm.defaults import BEAM
 from spkv.io.header import Header, read_header
 from spkv.io.keys import derive_key, previous_key, require_key
 from spkv.io.models import load_model
@@ -26,6 +27,7 @@ COSINE = "cosine"
 class SystemOptions:
     relevance: float = 16.0  # GMM-UBM enrolment
     top_c: int = 5  # frame scoring
+    beam: float = BEAM  # whatever reads frames
 
 
 def load_system(source: Path | str, data: Header, options: SystemOptions) -> tuple[System, str]:
@@ -48,7 +50,7 @@ def _load_gmm_ubm(header: Header, data: Header, options: SystemOptions) -> tuple
     ubm = load_ubm(header.path)
     data.require_kind("features")
     ubm.require_features(data)
-    return GmmUbmSystem(ubm.gmm, options.top_c, options.relevance), data.key
+    return GmmUbmSystem(ubm.gmm, options.top_c, options.beam, options.relevance), data.key
 
 
 def _load_jfa(header: Header, data: Header, options: SystemOptions) -> tuple[System, str]:
@@ -60,7 +62,7 @@ def _load_jfa(header: Header, data: Header, options: SystemOptions) -> tuple[Sys
         return LinearJfaSystem(jfa), header.key
     from spkv.scoring.jfa_frames import FrameJfaSystem  # numba again
 
-    return FrameJfaSystem(jfa, options.top_c), header.key
+    return FrameJfaSystem(jfa, options.top_c, options.beam), header.key
 
 
 def _load_fishervoice(header: Header, data: Header, _: SystemOptions) -> tuple[System, str]:

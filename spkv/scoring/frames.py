@@ -14,8 +14,8 @@ from spkv.scoring.system import System
 class FrameSystem(System):
     """The score is the mean log-likelihood ratio per frame over the UBM's `top_c` components."""
 
-    def __init__(self, ubm: Gmm, top_c: int) -> None:
-        self.kernel = Kernel(ubm)
+    def __init__(self, ubm: Gmm, top_c: int, beam: float) -> None:
+        self.kernel = Kernel(ubm, beam)
         self.top_c = top_c
 
     @abstractmethod
@@ -46,8 +46,8 @@ class FrameSystem(System):
 class GmmUbmSystem(FrameSystem):
     """MAP adaptation of the means. A model is its flattened mean shifts."""
 
-    def __init__(self, ubm: Gmm, top_c: int, relevance: float) -> None:
-        super().__init__(ubm, top_c)
+    def __init__(self, ubm: Gmm, top_c: int, beam: float, relevance: float) -> None:
+        super().__init__(ubm, top_c, beam)
         self.relevance = relevance
 
     def enroll(self, recordings: Sequence[Array], groups: Sequence[Array]) -> Array:

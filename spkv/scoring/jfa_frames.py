@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spkv.base.arrays import Array
+from spkv.gmm.defaults import BEAM
 from spkv.gmm.kernel import in_pieces
 from spkv.scoring.frames import FrameSystem
 from spkv.subspace.jfa import Jfa
@@ -14,8 +15,8 @@ from spkv.subspace.posterior import batch_size, runs, whiten
 class FrameJfaSystem(FrameSystem):
     """A model is the speaker's factors [y z], as in `LinearJfaSystem`."""
 
-    def __init__(self, jfa: Jfa, top_c: int) -> None:
-        super().__init__(jfa.ubm, top_c)
+    def __init__(self, jfa: Jfa, top_c: int, beam: float = BEAM) -> None:
+        super().__init__(jfa.ubm, top_c, beam)
         self._jfa, self._deviations = jfa, np.sqrt(jfa.ubm.variances, dtype=np.float32)
 
     def enroll(self, recordings: Sequence[Array], groups: Sequence[Array]) -> Array:

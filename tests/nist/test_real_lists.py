@@ -47,7 +47,7 @@ def test_sre04_key(spkv, tmp_path, lists):
 
 
 def test_sre05_lists_index_and_error_lists(spkv, tmp_path, lists):
-    """NIST's key is not at hand. A stand-in gives one PIN to all that a site's answers join."""
+    """NIST's key is not available. A stand-in gives one PIN to all that a site's answers join."""
     answers = {(row[0].upper(), row[2]): row[6] for row in rows(lists / "derived/sre2005.ndx")}
     index = rows(lists / "sre05/trials/1conv4w-1conv4w-v2.ndx")
     genders = {name: r[1] for r in index for name in (r[0], f"{r[2]}:{r[3].lower()}")}
@@ -88,7 +88,7 @@ def test_sre05_lists_index_and_error_lists(spkv, tmp_path, lists):
 
 @pytest.mark.parametrize("model_key", ["sre06_model_key.txt", "sre06_model_key_v7.txt"])
 def test_sre06_lists_and_keys(spkv, tmp_path, lists, model_key):
-    """Only the first nine columns of the test key are at hand."""
+    """Only the first nine columns of the test key are available."""
     short = rows(lists / "derived/sre06_test_seg_key_short.txt")
     write_lines(tmp_path / "key", [(*row, "t0001", "xx", *"----", "nontarget") for row in short])
     stand_in_audio(tmp_path / "audio", listed_segments(lists / "sre06") + [row[0] for row in short])

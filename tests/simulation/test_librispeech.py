@@ -119,6 +119,13 @@ def test_a_wrong_or_missing_archive_leaves_nothing(spkv, mirror, tmp_path, part,
     assert not list(tmp_path.glob("got/*"))
 
 
+def test_the_recipe_downloads_and_stops_at_a_wrong_sum(mirror, tmp_path):
+    options = ["--download", "--parts=dev-clean", f"--mirror={mirror}", "exp"]
+    command = [ROOT / "recipes/librispeech/run.sh", *options]
+    run = subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+    assert run.returncode == 1 and "MD5" in run.stderr, run.stderr
+
+
 def test_the_recipe_prepares_a_task_through_simulated_channels(corpus, tmp_path):
     write_list(tmp_path / "conf/librispeech.conf", [[option] for option in SHORT])
     options = ["--conf=conf", "--corpus", corpus, "--prepare-only", "my exp"]

@@ -240,3 +240,11 @@ def test_a_model_too_large_for_memory_is_refused_with_the_estimate(spkv, argumen
         file.create_dataset("zeroth", (len(ids), 4096), np.float32)
         file.create_dataset("first", (len(ids), 4096, 8), np.float32)
     assert "GB of memory" in spkv.fails(*arguments.split(), "no.h5")
+
+
+def test_d_can_be_added_to_a_finished_model(lab):
+    lab("train-jfa", "--init=jfa.h5", "--residual", "ubm.h5", "stats.h5", "utt2spk", "later.h5")
+    plain, later = (load_model(lab.folder / name, Jfa)[0] for name in ("jfa.h5", "later.h5"))
+    assert plain.residual is None
+    assert (later.residual == 16**-0.5).all()
+    assert (later.voices == plain.voices).all() and (later.channels == plain.channels).all()

@@ -5,7 +5,7 @@ import click
 
 from spkv.base.memory import require_memory
 from spkv.channel.model import ChannelGmms
-from spkv.cli.options import INPUT, OUTPUT, POSITIVE, utts_option
+from spkv.cli.options import INPUT, OUTPUT, POSITIVE, beam_option, utts_option
 from spkv.cli.stage import pass_lineage, progress, stage
 from spkv.gmm import em
 from spkv.io.archive import FeatureArchive
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 @stage(example="spkv adapt-cd-gmm ubm.h5 train-feats.h5 data/train/utt2channel cd-gmms.h5")
 @click.option("--relevance", type=POSITIVE, default=16.0, help="Relevance factor of MAP.")
+@beam_option
 @utts_option
 @click.argument("ubm", type=INPUT)
 @click.argument("feats", type=INPUT)
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 def command(
     lineage: Lineage,
     relevance: float,
+    beam: float,
     utts: Path | None,
     ubm: Path,
     feats: Path,
@@ -46,7 +48,7 @@ def command(
     gmms = []
     for name, recordings in progress(channels.items(), len(channels), "channels"):
         log.info(f"{name}: {len(recordings)} recordings, {recordings.lengths.sum()} frames")
-        sums = em.accumulate(root.gmm, recordings.frame_blocks())
+        sums = em.accumulate(root.gmm, recordings.frame_blocks(), beam)
         gmms.append(em.map_adapt(root.gmm, sums, relevance))
     save_model(
         out, ChannelGmms(root.gmm, tuple(channels), tuple(gmms)), features.header.key, lineage

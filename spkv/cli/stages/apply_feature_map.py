@@ -6,7 +6,7 @@ from spkv.base.shard import Shard
 from spkv.channel.compensation import FeatureMapper
 from spkv.channel.model import ChannelGmms
 from spkv.cli.compensating import compensate_archive, detection_option
-from spkv.cli.options import INPUT, OUTPUT, shard_option, utts_option
+from spkv.cli.options import INPUT, OUTPUT, beam_option, shard_option, utts_option
 from spkv.cli.stage import pass_lineage, stage
 from spkv.io.archive import FeatureArchive
 from spkv.io.keys import require_key
@@ -17,6 +17,7 @@ from spkv.io.ubm import mapped_key
 
 @stage(example="spkv apply-feature-map cd-gmms.h5 test-feats.h5 test-mapped.h5")
 @detection_option
+@beam_option
 @utts_option
 @shard_option
 @click.argument("cd_gmms", type=INPUT)
@@ -26,6 +27,7 @@ from spkv.io.ubm import mapped_key
 def command(
     lineage: Lineage,
     top_c: int,
+    beam: float,
     utts: Path | None,
     shard: Shard,
     cd_gmms: Path,
@@ -41,4 +43,4 @@ def command(
     features = FeatureArchive(feats).select_listed(utts).shard(shard)
     require_key(features.header, header)
     key = mapped_key(header.key, channels.root)
-    compensate_archive(FeatureMapper(channels, top_c), features, out, key, lineage)
+    compensate_archive(FeatureMapper(channels, top_c, beam), features, out, key, lineage)

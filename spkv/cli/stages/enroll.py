@@ -5,7 +5,15 @@ import click
 
 from spkv.base.errors import UserError
 from spkv.base.shard import Shard
-from spkv.cli.options import INPUT, OUTPUT, POSITIVE, InputPath, shard_option, utts_option
+from spkv.cli.options import (
+    INPUT,
+    OUTPUT,
+    POSITIVE,
+    InputPath,
+    beam_option,
+    shard_option,
+    utts_option,
+)
 from spkv.cli.stage import pass_lineage, stage
 from spkv.io.archive import open_archive
 from spkv.io.archive_writer import write_archive
@@ -15,7 +23,7 @@ from spkv.io.lists import read_groups
 from spkv.io.systems import COSINE, SystemOptions, load_system
 
 
-@stage(example="spkv enroll --spk2utt data/enroll/spk2utt ubm.h5 enroll-feats.h5 models.h5")
+@stage(example="spkv enroll ubm.h5 enroll-feats.h5 models.h5")
 @click.option("--spk2utt", type=INPUT, help="Lines of 'model recording...'.")
 @click.option(
     "--relevance",
@@ -23,6 +31,7 @@ from spkv.io.systems import COSINE, SystemOptions, load_system
     default=SystemOptions.relevance,
     help="Relevance factor of MAP adaptation, for a UBM.",
 )
+@beam_option
 @utts_option
 @shard_option
 @click.argument("system", type=InputPath(words=(COSINE,)))
@@ -33,6 +42,7 @@ def command(
     lineage: Lineage,
     spk2utt: Path | None,
     relevance: float,
+    beam: float,
     utts: Path | None,
     shard: Shard,
     system: Path | str,
@@ -47,7 +57,9 @@ def command(
     if spk2utt and utts:
         raise UserError("--spk2utt already chooses the recordings; leave out --utts")
     recordings = open_archive(archive, "features", "statistics", "vectors").select_listed(utts)
-    loaded, key = load_system(system, recordings.header, SystemOptions(relevance=relevance))
+    loaded, key = load_system(
+        system, recordings.header, SystemOptions(relevance=relevance, beam=beam)
+    )
     each_alone = {name: [name] for name in [*recordings.ids, *recordings.skipped]}
     recordings_of = read_groups(spk2utt) if spk2utt else each_alone
     share = shard.of(len(recordings_of))

@@ -21,7 +21,7 @@ PARTS = CommaList(click.Choice(librispeech.PARTS))
 SECONDS = Number(1, 100_000)
 
 
-@stage(example="spkv import-librispeech --evaluate dev-clean,dev-other LibriSpeech data/libri")
+@stage(example="spkv import-librispeech --evaluate test-clean LibriSpeech data/libri")
 @click.argument("corpus", type=InputPath(folder=True, digest=librispeech.digest_corpus))
 @click.argument("out_dir", type=OutputPath(folder=True, digest=digest_generated))
 @click.option("--evaluate", type=PARTS, default="test-clean,test-other", help="Parts for trials.")

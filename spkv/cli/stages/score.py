@@ -5,7 +5,7 @@ import click
 import numpy as np
 
 from spkv.base.shard import WHOLE, Shard
-from spkv.cli.options import COUNT, INPUT, OUTPUT, InputPath, Number, shard_option
+from spkv.cli.options import COUNT, INPUT, OUTPUT, InputPath, Number, beam_option, shard_option
 from spkv.cli.stage import pass_lineage, progress, stage
 from spkv.io.archive import ModelArchive, open_archive
 from spkv.io.lineage import Lineage
@@ -38,6 +38,7 @@ RECORDING_KINDS = ("features", "statistics", "vectors")
 @click.option(
     "--fallback-score", type=Number(), default=0.0, help="Score of a trial with a skipped side."
 )
+@beam_option
 @shard_option
 @click.argument("system", type=InputPath(words=(COSINE,)))
 @click.argument("models", type=INPUT)
@@ -54,6 +55,7 @@ def command(
     top_n: int,
     top_c: int,
     fallback_score: float,
+    beam: float,
     shard: Shard,
     system: Path | str,
     models: Path,
@@ -73,7 +75,7 @@ def command(
         ModelArchive(t_cohort) if t_cohort else None,
         top_n,
     )
-    tests, options = open_archive(archive, *RECORDING_KINDS), SystemOptions(top_c=top_c)
+    tests, options = open_archive(archive, *RECORDING_KINDS), SystemOptions(top_c=top_c, beam=beam)
     task = ScoringTask(system, ModelArchive(models), tests, normalization, options, fallback_score)
     listed = read_trials(trials)
     task.require_trials(listed, trials)

@@ -14,6 +14,7 @@ from spkv.cli.options import (
     NOT_NEGATIVE,
     OUTPUT,
     POSITIVE,
+    beam_option,
     utts_option,
 )
 from spkv.cli.stage import pass_lineage, stage
@@ -43,6 +44,7 @@ from spkv.io.ubm import load_ubm
     is_flag=True,
     help="Keep only what differs between the channels' biases. Without it, more passes do harm.",
 )
+@beam_option
 @utts_option
 @training_options
 @click.argument("ubm", type=INPUT)
@@ -61,6 +63,7 @@ def command(
     matrix_prior: float,
     bias_prior: float,
     centre_biases: bool,
+    beam: float,
     utts: Path | None,
     accumulate: Shard | None,
     update: bool,
@@ -96,7 +99,7 @@ def command(
             for name, members in recordings.items()
             for block in members.shard(shard).frame_blocks()
         )
-        return gft.accumulate(model, steps[index], blocks)
+        return gft.accumulate(model, steps[index], blocks, beam)
 
     def maximise(model: Gft, index: int, sums: gft.GftSums) -> tuple[Gft, float]:
         return gft.update(model, steps[index], sums, priors), gft.objective(model, sums)

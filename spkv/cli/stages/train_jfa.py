@@ -15,7 +15,7 @@ from spkv.cli.training import Trainer, train, training_options
 from spkv.io.archive import StatsArchive
 from spkv.io.lineage import Lineage
 from spkv.io.lists import read_ids, read_map
-from spkv.io.subspaces import read_speakers
+from spkv.io.subspaces import load_jfa, read_speakers
 from spkv.io.trials import positions_in
 from spkv.io.ubm import load_ubm
 from spkv.subspace.em import Schedule, SubspaceSums, random_loadings
@@ -45,6 +45,7 @@ log = logging.getLogger(__name__)
 )
 @click.option("--num-iters", type=COUNT_OR_ZERO, default=5, help="EM passes for each of V and U.")
 @warm_up_option
+@click.option("--init", type=INPUT, help="Keep this JFA's V and U, and make only D.")
 @click.option("--residual/--no-residual", default=False, help="Add the diagonal D.")
 @click.option(
     "--relevance",
@@ -72,6 +73,7 @@ def command(
     hold_out: bool,
     num_iters: int,
     warm_up_iters: int,
+    init: Path | None,
     residual: bool,
     relevance: float,
     residual_iters: int,
@@ -96,6 +98,7 @@ def command(
     recordings = StatsArchive(stats).select_listed(utts).require_entries()
     background.require_stats(recordings.header)
     gmm = background.gmm
+    earlier = load_jfa(init, recordings.header)[0] if init else None
 
     def speakers_in(listed: Path | None) -> list[Array]:
         chosen = recordings.select_listed(listed)
@@ -113,9 +116,11 @@ def command(
             log.info(f"V leaves out {len(speakers['V']) - len(others)} speakers of {t_cohort}")
             speakers["V"] = others
     limits = {"the number of speakers": len(speakers["V"]), **size}
-    voice_rank = supported_rank("--voice-rank", voice_rank, limits)
-    schedules = {"V": Schedule(warm_up_iters, num_iters)}
-    if channel_rank:
+    schedules = {}
+    if not earlier:
+        voice_rank = supported_rank("--voice-rank", voice_rank, limits)
+        schedules["V"] = Schedule(warm_up_iters, num_iters)
+    if channel_rank and not earlier:
         speakers["U"] = [group for group in speakers_in(channel_utts) if len(group) > 1]
         if not (repeats := sum(len(group) - 1 for group in speakers["U"])):
             raise UserError(
@@ -136,6 +141,8 @@ def command(
     def start() -> Jfa:
         rng = np.random.default_rng(seed)
         voices, channels = (random_loadings(gmm, rank, rng) for rank in (voice_rank, channel_rank))
+        if earlier:
+            voices, channels = earlier.voices, earlier.channels
         deviations = np.full(gmm.num_components, relevance**-0.5, np.float32)
         return Jfa(gmm, voices, channels, deviations if residual else None)
 
