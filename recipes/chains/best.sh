@@ -16,33 +16,27 @@ score_normalised() {
     "$dir/normalised.h5"
 }
 
-# verify_vectors NAME PLDA_CONF
-verify_vectors() {
-  make_plda "$1" "$2"
-  score_normalised "$1" "$exp/$1/plda.h5" "$exp/$1"/{train,train,test}-vectors.h5
-}
-
 plan pooled
 lists=$plan/all
 
 make_ivectors ivector
 members=("$exp/ivector")
-verify_vectors ivector plda
+verify_by_plda ivector plda
 for front_end in mfcc-coarse mfcc-fine mfcc-loud lfcc-plain mfcc-low mfcc-high; do
   make_ivectors "best/$front_end" "$front_end"
   members+=("$exp/best/$front_end")
-  verify_vectors "best/$front_end" plda
+  verify_by_plda "best/$front_end" plda
 done
 
 # The members are combined twice: as the mean of their scores, and as one long vector.
-step best/mean apply-fusion equal "${members[@]/%//normalised.h5}" "$exp/best/mean.h5"
+step best/mean apply-fusion equal "${members[@]/%//scores.h5}" "$exp/best/mean.h5"
 publish best-mean "$exp/best/mean.h5"
 for part in train enroll test; do
   step "best/joint/vectors-$part" join-vectors "${members[@]/%//$part-vectors.h5}" \
     "$exp/best/joint/$part-vectors.h5"
 done
-verify_vectors best/joint plda-joint
-publish best-joint "$exp/best/joint/normalised.h5"
+verify_by_plda best/joint plda-joint
+publish best-joint "$exp/best/joint/scores.h5"
 fuse best best-mean best-joint
 
 # Fishervoice on the first member's i-vectors, and JFA on the same statistics to compare it with.

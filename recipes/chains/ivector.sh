@@ -5,10 +5,8 @@
 source "$recipes/chains/parts/ivectors.sh"
 
 plan pooled
-lists=$plan/all dir=$exp/ivector
+lists=$plan/all
 
 make_ivectors ivector
-make_plda ivector plda
-step ivector/score score "$dir/plda.h5" "$dir/models.h5" "$dir/test-vectors.h5" "$lists/trials" \
-  "$dir/scores.h5"
-publish ivector-plda "$dir/scores.h5"
+verify_by_plda ivector plda
+publish ivector-plda "$exp/ivector/scores.h5"

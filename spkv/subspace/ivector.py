@@ -15,6 +15,7 @@ class IvectorExtractor:
 
     ubm: Gmm
     loadings: Array  # (C, D, R): T, in units of the UBM's standard deviations
+    posterior_scale: float = 1.0  # what a frame counts for
 
     @cached_property
     def _subspace(self) -> Subspace:
@@ -22,4 +23,4 @@ class IvectorExtractor:
 
     def extract(self, stats: Statistics) -> Array:
         """(N, R) i-vectors."""
-        return self._subspace.means(whiten(self.ubm, stats))
+        return self._subspace.means(whiten(self.ubm, stats, self.posterior_scale))

@@ -33,11 +33,12 @@ class Whitened:
         return Whitened(self.counts, np.subtract(self.sums, offsets, out=offsets))
 
 
-def whiten(ubm: Gmm, stats: Statistics) -> Whitened:
+def whiten(ubm: Gmm, stats: Statistics, scale: float = 1.0) -> Whitened:
+    """Each frame counts as `scale` of one."""
     sums = stats.zeroth[:, :, None] * ubm.means.astype(np.float32)
     np.subtract(stats.first, sums, out=sums)
-    sums *= (ubm.variances**-0.5).astype(np.float32)
-    return Whitened(stats.zeroth, sums)
+    sums *= (scale * ubm.variances**-0.5).astype(np.float32)
+    return Whitened(stats.zeroth * scale, sums)
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,10 @@ def group_means(vectors: Array, groups: Sequence[Array]) -> Array:
     return np.array([vectors[group].mean(axis=0) for group in groups])
 
 
-def whitened_reader(ubm: Gmm, recordings: Recordings) -> Callable[[Array], Whitened]:
-    return lambda positions: whiten(ubm, recordings.read(positions))
+def whitened_reader(
+    ubm: Gmm, recordings: Recordings, scale: float = 1.0
+) -> Callable[[Array], Whitened]:
+    return lambda positions: whiten(ubm, recordings.read(positions), scale)
 
 
 def by_recording(ubm: Gmm, read: Callable[[Array], Whitened], positions: Array) -> Batches:

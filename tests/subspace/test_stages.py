@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from spkv.gmm.kernel import Kernel
 from spkv.gmm.model import Gmm
-from spkv.io.archive import VectorArchive
+from spkv.io.archive import StatsArchive, VectorArchive
 from spkv.io.models import load_model, save_model
 from spkv.io.ubm import load_ubm
 from spkv.subspace.ivector import IvectorExtractor
@@ -248,3 +250,18 @@ def test_d_can_be_added_to_a_finished_model(lab):
     assert plain.residual is None
     assert (later.residual == 16**-0.5).all()
     assert (later.voices == plain.voices).all() and (later.channels == plain.channels).all()
+
+
+def test_the_posterior_scale_equals_scaled_statistics_in_training_and_extraction(lab):
+    stats = StatsArchive(lab.folder / "stats.h5")
+    whole = stats.read()
+    quarter = replace(whole, zeroth=whole.zeroth / 4, first=whole.first / 4)
+    save_archive(lab.folder / "quarter.h5", "statistics", stats.ids, quarter, stats.header.key)
+    for name, scale in ("stats", 0.25), ("quarter", 1):
+        options = ("--rank=9", f"--posterior-scale={scale}")
+        lab("train-ivector", *options, "ubm.h5", f"{name}.h5", f"{name}-t.h5")
+        lab("extract-vectors", f"{name}-t.h5", f"{name}.h5", f"{name}-w.h5")
+    scaled, expected = (
+        VectorArchive(lab.folder / f"{n}-w.h5").read() for n in ("stats", "quarter")
+    )
+    assert_allclose(scaled, expected, atol=1e-3)

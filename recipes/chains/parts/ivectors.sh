@@ -24,11 +24,13 @@ make_ivectors() {
   done
 }
 
-# make_plda NAME CONF trains plda.h5 on those vectors, and enrols models.h5.
-make_plda() {
+# verify_by_plda NAME CONF goes from those vectors to scores.h5.
+verify_by_plda() {
   local dir=$exp/$1
   step "$1/plda" train-plda --config "$(conf "$2")" --utts "$lists/voice" \
     "$dir/train-vectors.h5" "$plan/train/utt2spk" "$dir/plda.h5"
   step "$1/enroll" enroll --spk2utt "$lists/models" "$dir/plda.h5" "$dir/enroll-vectors.h5" \
     "$dir/models.h5"
+  step "$1/score" score "$dir/plda.h5" "$dir/models.h5" "$dir/test-vectors.h5" "$lists/trials" \
+    "$dir/scores.h5"
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from spkv.base.memory import require_memory
 from spkv.base.shard import Shard
-from spkv.cli.options import COUNT, COUNT_OR_ZERO, INPUT, OUTPUT, seed_option, utts_option
+from spkv.cli.options import COUNT, COUNT_OR_ZERO, INPUT, OUTPUT, Number, seed_option, utts_option
 from spkv.cli.stage import pass_lineage, stage
 from spkv.cli.subspace_options import warm_up_option
 from spkv.cli.training import Trainer, train, training_options
@@ -23,6 +23,12 @@ from spkv.subspace.sessions import by_recording, supported_rank, whitened_reader
 @click.option("--rank", type=COUNT, default=200, help="Length of an i-vector.")
 @click.option("--num-iters", type=COUNT_OR_ZERO, default=5, help="EM passes.")
 @warm_up_option
+@click.option(
+    "--posterior-scale",
+    type=Number(1e-3, 1),
+    default=1.0,
+    help="Count a frame as this much of one, since neighbouring frames are not independent.",
+)
 @seed_option
 @utts_option
 @training_options
@@ -35,6 +41,7 @@ def command(
     rank: int,
     num_iters: int,
     warm_up_iters: int,
+    posterior_scale: float,
     seed: int,
     utts: Path | None,
     accumulate: Shard | None,
@@ -53,11 +60,12 @@ def command(
     require_memory(working_bytes(gmm, rank, 2), f"T of rank {rank}", "lower --rank or --threads")
 
     def start() -> IvectorExtractor:
-        return IvectorExtractor(gmm, random_loadings(gmm, rank, np.random.default_rng(seed)))
+        loadings = random_loadings(gmm, rank, np.random.default_rng(seed))
+        return IvectorExtractor(gmm, loadings, posterior_scale)
 
     def add_up(model: IvectorExtractor, index: int, shard: Shard) -> SubspaceSums:
         positions = np.arange(len(recordings))[shard.of(len(recordings))]
-        batches = by_recording(gmm, whitened_reader(gmm, recordings), positions)
+        batches = by_recording(gmm, whitened_reader(gmm, recordings, posterior_scale), positions)
         return schedule.accumulate(index, gmm, model.loadings, batches)
 
     def maximise(
