@@ -7,12 +7,12 @@ source "$recipes/chains/parts/ivectors.sh"
 # shellcheck source=parts/channels.sh
 source "$recipes/chains/parts/channels.sh"
 
-# score_normalised NAME SYSTEM T_COHORT Z_COHORT TEST scores $exp/NAME/models.h5 with adaptive S-norm.
+# score_normalised NAME SYSTEM TRAIN TEST scores $exp/NAME/models.h5 with adaptive S-norm.
 score_normalised() {
   local dir=$exp/$1
   step "$1/t-cohort" enroll --utts "$lists/t-cohort" "$2" "$3" "$dir/t-cohort.h5"
   step "$1/normalised" score --config "$(conf score-best)" --t-cohort "$dir/t-cohort.h5" \
-    --z-cohort "$4" --z-utts "$lists/z-cohort" "$2" "$dir/models.h5" "$5" "$lists/trials" \
+    --z-cohort "$3" --z-utts "$lists/z-cohort" "$2" "$dir/models.h5" "$4" "$lists/trials" \
     "$dir/normalised.h5"
 }
 
@@ -47,7 +47,7 @@ for group in "${groups[@]}"; do
     --utts "$lists/fishervoice" "$exp/ivector/train-vectors.h5" "$plan/train/utt2spk" "$exp/$name.h5"
   step "$name/enroll" enroll --spk2utt "$lists/models" "$exp/$name.h5" \
     "$exp/ivector/enroll-vectors.h5" "$exp/$name/models.h5"
-  score_normalised "$name" "$exp/$name.h5" "$exp"/ivector/{train,train,test}-vectors.h5
+  score_normalised "$name" "$exp/$name.h5" "$exp"/ivector/{train,test}-vectors.h5
 
   name=best/$group/jfa
   step "$name/train" train-jfa --config "$(conf jfa)" --voice-utts "$lists/voice" \
@@ -55,24 +55,20 @@ for group in "${groups[@]}"; do
     "$exp"/ivector/{ubm,train-stats}.h5 "$plan/train/utt2spk" "$exp/$name.h5"
   step "$name/enroll" enroll --spk2utt "$lists/models" "$exp/$name.h5" \
     "$exp/ivector/enroll-stats.h5" "$exp/$name/models.h5"
-  score_normalised "$name" "$exp/$name.h5" "$exp"/ivector/{train,train,test}-stats.h5
+  score_normalised "$name" "$exp/$name.h5" "$exp"/ivector/{train,test}-stats.h5
 done
 publish_groups fishervoice-tuned "$exp/best" fishervoice/normalised.h5
 publish_groups jfa-same-stats "$exp/best" jfa/normalised.h5
 
-# GFT with centred biases, which lets it take more passes, on the gft chain's features and root.
-make_gft_features
+# GFT with centred biases and a richer front end, and GMM-UBM on the same features.
+gft=gft-tuned
+make_gft_features mfcc-gft-tuned
 for group in "${groups[@]}"; do
   find_channels
   make_channel_gmms 512
-  make_gft gft-tuned gft-tuned 512
-  compensate_and_verify gft-tuned "$dir/gft-tuned.h5" apply-gft "$dir/gft-tuned.h5"
-  for cohort in t-cohort z-cohort; do
-    step "gft/$group/gft-tuned/$cohort-feats" apply-gft --utts "$lists/$cohort" \
-      "$dir/gft-tuned.h5" "$exp/gft/train.h5" "$dir/gft-tuned/$cohort-feats.h5"
-  done
-  score_normalised "gft/$group/gft-tuned" "$dir/gft-tuned.h5" \
-    "$dir"/gft-tuned/{t-cohort-feats,z-cohort-feats,test}.h5
+  verify gmm-ubm "$dir/root-512.h5" "$exp/$gft"
+  make_gft gft gft-tuned 512
+  compensate_and_verify gft "$dir/gft.h5" apply-gft "$dir/gft.h5"
 done
-publish_groups gft-tuned-raw "$exp/gft" gft-tuned/scores.h5
-publish_groups gft-tuned "$exp/gft" gft-tuned/normalised.h5
+publish_groups gft-tuned "$exp/$gft" gft/scores.h5
+publish_groups gmm-ubm-same-feats "$exp/$gft" gmm-ubm/scores.h5

@@ -5,6 +5,7 @@
 source "$recipes/chains/parts/channels.sh"
 
 plan by-gender
+gft="gft"
 make_gft_features
 
 for group in "${groups[@]}"; do
