@@ -61,8 +61,8 @@ publish_groups fishervoice-tuned "$exp/best" fishervoice/normalised.h5
 publish_groups jfa-same-stats "$exp/best" jfa/normalised.h5
 
 # GFT with centred biases and a richer front end, and GMM-UBM on the same features.
-gft=gft-tuned
-make_gft_features mfcc-gft-tuned
+gft="gft-tuned"
+make_gft_features mfcc-gft mfcc-gft-tuned
 for group in "${groups[@]}"; do
   find_channels
   make_channel_gmms 512

@@ -6,7 +6,7 @@ source "$recipes/chains/parts/channels.sh"
 
 plan by-gender
 gft="gft"
-make_gft_features
+make_gft_features mfcc-gft
 
 for group in "${groups[@]}"; do
   find_channels

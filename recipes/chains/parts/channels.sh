@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154
 # What the gft and best chains share. It works in $exp/$gft, which the chain names.
 
-# make_gft_features [CONF] changes the paper's front end by CONF.
+# make_gft_features CONF..., each of which overrides the one before.
 make_gft_features() {
-  local part front_end=(--config "$(conf mfcc-gft)")
-  if (($#)); then front_end+=(--config "$(conf "$1")"); fi
+  local name part front_end=()
+  for name; do front_end+=(--config "$(conf "$name")"); done
   for part in train enroll test; do
     step "$gft/feats-$part" extract-feats "${front_end[@]}" "$plan/$part" "$exp/$gft/$part.h5"
   done
