@@ -1,5 +1,6 @@
 """The `spkv` executable: find the stage, run it, and turn failures into one line and a status."""
 
+import gc
 import io
 import os
 import signal
@@ -34,6 +35,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     status = run(sys.argv[1:])
     sys.stderr.flush()
     # Skips the interpreter's slow teardown, in which HDF5 crashes after a failed write.

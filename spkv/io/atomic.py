@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from zlib import crc32
 from spkv.base.errors import UserError
 
 STANDARD_STREAM = Path("-")
+SYNC_SECONDS = 0.5
 
 
 @contextmanager
@@ -31,9 +33,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(target.parent, prefix)
         temporary.touch()
-        yield temporary
-        with temporary.open("rb") as written:
-            os.fsync(written.fileno())
+        with _synced(temporary):
+            yield temporary
         temporary.replace(target)
     except (OSError, RuntimeError) as error:
         # HDF5 reports some failed writes as a RuntimeError that quotes the error number.
@@ -46,6 +47,31 @@ def atomic_path(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def _synced(path: Path) -> Iterator[None]:
+    """Sync while the block writes as well as after it, so that the disk works beside the CPU."""
+    done, failures = threading.Event(), []
+
+    def sync_until_done() -> None:
+        try:
+            while not done.wait(SYNC_SECONDS):
+                os.fsync(written)
+        except OSError as error:  # the system reports a lost write only once
+            failures.append(error)
+
+    with path.open("rb") as written:
+        syncing = threading.Thread(target=sync_until_done, daemon=True)
+        syncing.start()
+        try:
+            yield
+        finally:
+            done.set()
+            syncing.join()
+        if failures:
+            raise failures[0]
+        os.fsync(written)
 
 
 @contextmanager

@@ -151,11 +151,15 @@ def dense_pass(ubm, feats):
 
 ROWS = {
     "features/main": partial(features, hours=6, heavy=True),
-    "features/other": partial(features, hours=1),
+    "features/other": partial(features, hours=24, heavy=True),
+    "features/small": partial(features, hours=1),
     "em-pass/main": partial(em_pass, components=1024, frames=1e6, heavy=True),
-    "em-pass/other": partial(em_pass, components=256, frames=2e5),
+    "em-pass/other": partial(em_pass, components=512, frames=1.5e6, heavy=True),
+    "em-pass/small": partial(em_pass, components=256, frames=2e5),
     "train-ubm/main": partial(train_ubm, components=512, frames=5e5, heavy=True),
-    "train-ubm/other": partial(train_ubm, components=128, frames=6e4),
-    "compute-stats/main": partial(compute_stats, components=1024, frames=1.5e6, heavy=True),
-    "compute-stats/other": partial(compute_stats, components=512, frames=1e6),
+    "train-ubm/other": partial(train_ubm, components=256, frames=2e5, heavy=True),
+    "train-ubm/small": partial(train_ubm, components=128, frames=6e4),
+    "compute-stats/main": partial(compute_stats, components=1024, frames=5e6, heavy=True),
+    "compute-stats/other": partial(compute_stats, components=512, frames=5e6, heavy=True),
+    "compute-stats/small": partial(compute_stats, components=512, frames=1e6),
 }

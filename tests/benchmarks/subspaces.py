@@ -109,12 +109,15 @@ def plda(inputs, speakers, models, tests):
 
 
 MAIN = {"components": 1024, "rank": 400, "recordings": 400, "heavy": True}
-OTHER = {"components": 512, "rank": 100, "recordings": 400}
+OTHER = {"components": 512, "rank": 300, "recordings": 1000, "heavy": True}
+SMALL = {"components": 512, "rank": 100, "recordings": 400}
 ROWS = {
     "subspace-pass/main": partial(subspace_pass, **MAIN),
     "subspace-pass/other": partial(subspace_pass, **OTHER),
+    "subspace-pass/small": partial(subspace_pass, **SMALL),
     "extract-vectors/main": partial(extract_vectors, **MAIN),
     "extract-vectors/other": partial(extract_vectors, **OTHER),
+    "extract-vectors/small": partial(extract_vectors, **SMALL),
     "plda/main": partial(plda, speakers=1000, models=200, tests=500),
     "plda/other": partial(plda, speakers=100, models=50, tests=100),
 }
