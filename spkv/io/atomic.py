@@ -52,7 +52,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
 @contextmanager
 def _synced(path: Path) -> Iterator[None]:
     """Sync while the block writes as well as after it, so that the disk works beside the CPU."""
-    done, failures = threading.Event(), []
+    done = threading.Event()
+    failures: list[OSError] = []
 
     def sync_until_done() -> None:
         try:
