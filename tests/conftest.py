@@ -7,8 +7,9 @@ from hypothesis import settings
 
 from tests.support import Runner
 
-# A run in the background ignores Ctrl-C, and the processes under test would inherit that.
+# A run in the background ignores these, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
