@@ -1,8 +1,10 @@
 """A scheduler's daemons in a network namespace of their own, which has only the loopback."""
 
 import os
+import signal
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from tests.support import ENVIRONMENT
 
@@ -24,7 +26,17 @@ class PrivateHost(ExitStack):
         holder = self.enter_context(self._open("unshare", "--net", "sh", "-c", script, **pipes))
         assert holder.stdout.readline() == "ready\n"
         self.launcher = ("nsenter", f"--net=/proc/{holder.pid}/ns/net")
+        self.callback(self._end_orphans, holder.pid)
         return self
+
+    @staticmethod
+    def _end_orphans(holder):
+        """Tests that kill a job or a run leave its children, which only the namespace tells."""
+        namespace = Path(f"/proc/{holder}/ns/net").readlink()
+        for link in Path("/proc").glob("[0-9]*/ns/net"):
+            with suppress(OSError):
+                if link.readlink() == namespace and (pid := int(link.parts[2])) != holder:
+                    os.kill(pid, signal.SIGKILL)
 
     def start(self, *command):
         """Start a daemon that stays in the foreground."""
