@@ -51,6 +51,7 @@ class Schedule:
 
     warm_ups: int
     iterations: int
+    exact: bool = True  # as in `Subspace`
 
     def names(self, symbol: str) -> list[str]:
         warm_up = [f"{symbol} warm-up, variance found per frame"]
@@ -59,7 +60,7 @@ class Schedule:
     def accumulate(self, index: int, ubm: Gmm, loadings: Array, batches: Batches) -> SubspaceSums:
         if index < self.warm_ups:
             return accumulate_warm_up(ubm, loadings, batches)
-        return accumulate_em(loadings, batches)
+        return accumulate_em(loadings, batches, self.exact)
 
     def update(self, index: int, ubm: Gmm, loadings: Array, sums: SubspaceSums) -> Array:
         return update_warm_up(ubm, loadings, sums) if index < self.warm_ups else update_em(sums)
@@ -73,8 +74,8 @@ def random_loadings(ubm: Gmm, rank: int, rng: np.random.Generator) -> Array:
     return loadings
 
 
-def accumulate_em(loadings: Array, batches: Batches) -> SubspaceSums:
-    subspace, triangle = Subspace(loadings), packed.packed_size(loadings.shape[2])
+def accumulate_em(loadings: Array, batches: Batches, exact: bool = True) -> SubspaceSums:
+    subspace, triangle = Subspace(loadings, exact), packed.packed_size(loadings.shape[2])
     cross, prior = np.zeros(loadings.shape, np.float32), np.zeros(triangle)
     second = np.zeros((len(loadings), triangle), np.float32)
     count, frames, gain = 0, 0.0, 0.0
@@ -100,7 +101,7 @@ def update_em(sums: SubspaceSums) -> Array:
     def solve(components: slice) -> None:
         second = sums.second[components].copy()
         second[:, packed.diagonal_positions(rank)] += RIDGE_FRAMES
-        solved = packed.solve(second, sums.cross[components])
+        solved = packed.solve_rows(second, sums.cross[components])
         loadings[components] = (solved.reshape(-1, rank) @ spread).reshape(solved.shape)
 
     list(parallel_map(solve, runs(len(loadings), COMPONENTS_PER_PIECE)))

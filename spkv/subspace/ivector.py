@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
+
 from spkv.base.arrays import Array
 from spkv.gmm.model import Gmm, Statistics
-from spkv.subspace.posterior import Subspace, whiten
+from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, runs, whiten
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,17 @@ class IvectorExtractor:
     posterior_scale: float = 1.0  # what a frame counts for
 
     @cached_property
-    def _subspace(self) -> Subspace:
-        return Subspace(self.loadings)
+    def _subspaces(self) -> dict[bool, Subspace]:
+        spaces = {exact: Subspace(self.loadings, exact) for exact in (False, True)}
+        return vars(self).setdefault("_subspaces", spaces)  # threads that race here share one
 
-    def extract(self, stats: Statistics) -> Array:
+    def extract(self, stats: Statistics, exact: bool = False) -> Array:
         """(N, R) i-vectors."""
-        return self._subspace.means(whiten(self.ubm, stats, self.posterior_scale))
+        ubm, scale = self.ubm, self.posterior_scale
+        linear = np.zeros((len(stats), self.loadings.shape[2]), np.float32)
+        # A few components at a time, so that their whitened sums never leave the cache.
+        for part in runs(ubm.num_components, COMPONENTS_PER_PIECE):
+            piece = Gmm(ubm.weights[part], ubm.means[part], ubm.variances[part])
+            white = whiten(piece, Statistics(stats.zeroth[:, part], stats.first[:, part]), scale)
+            linear += Subspace(self.loadings[part]).project(white.sums)
+        return self._subspaces[exact].solve(stats.zeroth * scale, linear)

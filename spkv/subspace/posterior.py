@@ -6,6 +6,7 @@ centred sums F, w has precision Λ = I + Σ_c N_c W_c'W_c and mean Λ⁻¹ W'F.
 
 from dataclasses import dataclass
 from threading import Lock
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +15,15 @@ from spkv.base.parallel import parallel_map, thread_count
 from spkv.gmm.model import Gmm, Statistics
 from spkv.subspace import packed
 
+if TYPE_CHECKING:
+    from spkv.subspace.rounded import RoundedGrams
+
 # Enough recordings to keep the matrix products at full speed.
 BATCH_SIZE = 256
+ROUNDED_BATCH_SIZE = 64
 BATCH_BYTES = 56 << 20
 COMPONENTS_PER_PIECE = 32
+CACHE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,12 @@ class Whitened:
 
 def whiten(ubm: Gmm, stats: Statistics, scale: float = 1.0) -> Whitened:
     """Each frame counts as `scale` of one."""
-    sums = stats.zeroth[:, :, None] * ubm.means.astype(np.float32)
-    np.subtract(stats.first, sums, out=sums)
-    sums *= (scale * ubm.variances**-0.5).astype(np.float32)
+    means, scales = ubm.means.astype(np.float32), (scale * ubm.variances**-0.5).astype(np.float32)
+    sums = np.empty(stats.first.shape, np.result_type(stats.zeroth, means))
+    for rows in runs(len(sums), max(1, CACHE_BYTES // means.nbytes)):
+        piece = np.multiply(stats.zeroth[rows, :, None], means, out=sums[rows])
+        np.subtract(stats.first[rows], piece, out=piece)
+        piece *= scales
     return Whitened(stats.zeroth * scale, sums)
 
 
@@ -49,14 +58,18 @@ class Posterior:
 
 
 class Subspace:
-    """Loadings (C, D, R), with each W_c'W_c packed so that a batch's precisions are one product."""
+    """Loadings (C, D, R), with each W_c'W_c packed so that a batch's precisions are one product.
 
-    def __init__(self, loadings: Array) -> None:
+    Unless `exact`, that product is in 16 bits where it is faster so and the rounding does not show.
+    """
+
+    def __init__(self, loadings: Array, exact: bool = True) -> None:
         self.loadings = np.ascontiguousarray(loadings, np.float32)
         components, dimension, self.rank = loadings.shape
         self._matrix = self.loadings.reshape(components * dimension, self.rank)
         self._grams: Array | None = None
-        self._lock = Lock()
+        self._rounded: RoundedGrams | None = None
+        self._exact, self._lock = exact, Lock()
 
     def project(self, sums: Array) -> Array:
         """W'F: (N, C, D) to (N, R)."""
@@ -68,22 +81,50 @@ class Subspace:
         return offsets.reshape(len(factors), *self.loadings.shape[:2])
 
     def precisions(self, counts: Array) -> Array:
-        """(N, P): packed Λ."""
+        """(N, P): packed Λ, in floats."""
         precisions = counts.astype(np.float32, copy=False) @ self._packed_grams()
         precisions[:, packed.diagonal_positions(self.rank)] += 1
         return precisions
 
     def means(self, stats: Whitened) -> Array:
         """(N, R): E[w]."""
-        means = self.project(stats.sums)
-        for rows in runs(len(means) if self.rank else 0, BATCH_SIZE):
-            means[rows] = packed.solve(self.precisions(stats.counts[rows]), means[rows])
-        return means
+        return self.solve(stats.counts, self.project(stats.sums))
+
+    def solve(self, counts: Array, linear: Array) -> Array:
+        """(N, R): Λ⁻¹ times each row of `linear`, which is overwritten."""
+        longest = ROUNDED_BATCH_SIZE if self._rounded_grams() else BATCH_SIZE
+        for rows in runs(len(linear) if self.rank else 0, longest):
+            linear[rows] = self._solve(counts[rows], linear[rows], second_moments=False)[0]
+        return linear
 
     def posterior(self, stats: Whitened) -> Posterior:
         linear = self.project(stats.sums)
-        means, moments, log_dets = packed.gaussian_moments(self.precisions(stats.counts), linear)
-        return Posterior(means, moments, float((np.vecdot(means, linear) - log_dets).sum() / 2))
+        means, pivots, moments = self._solve(stats.counts, linear, second_moments=True)
+        gains = np.vecdot(means, linear) / 2 - np.log(pivots, dtype=float).sum(axis=1)
+        return Posterior(means, moments, float(gains.sum()))
+
+    def _solve(
+        self, counts: Array, linear: Array, second_moments: bool
+    ) -> tuple[Array, Array, Array]:
+        """The means, the Cholesky pivots, and the matrices as `packed.solve` leaves them."""
+        rounded, size = self._rounded_grams(), packed.packed_size(self.rank)
+        matrices = (rounded or self).precisions(counts)
+        means, pivots = packed.solve(matrices, linear, second_moments)
+        if rounded and len(rows := rounded.doubtful(counts, pivots)):
+            exact = self.precisions(counts[rows])
+            means[rows], pivots[rows] = packed.solve(exact, linear[rows], second_moments)
+            matrices[rows, :size] = exact
+        return means, pivots, matrices[:, :size]
+
+    def _rounded_grams(self) -> "RoundedGrams | None":
+        if self._exact:
+            return None
+        from spkv.subspace import rounded
+
+        with self._lock:
+            if self._rounded is None and rounded.pays(len(self.loadings), self.rank):
+                self._rounded = rounded.RoundedGrams(self.loadings)
+            return self._rounded
 
     def _packed_grams(self) -> Array:
         """(C, P), made on first use: scoring with a large model often needs none."""
@@ -91,7 +132,7 @@ class Subspace:
             if self._grams is None:
                 grams = np.empty((len(self.loadings), packed.packed_size(self.rank)), np.float32)
                 pieces = runs(len(grams) if self.rank else 0, COMPONENTS_PER_PIECE)
-                list(parallel_map(lambda c: packed.pack_grams(self.loadings[c], grams[c]), pieces))
+                list(parallel_map(lambda c: packed.grams(self.loadings[c], grams[c]), pieces))
                 self._grams = grams
             return self._grams
 

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from spkv.base import parallel
 from spkv.base.arrays import add_fields
 from spkv.base.shard import Shard
-from spkv.subspace import em, packed
+from spkv.subspace import em, packed, rounded
+from spkv.subspace.ivector import IvectorExtractor
 from spkv.subspace.posterior import Subspace, whiten
 from spkv.subspace.sessions import by_recording, whitened_reader
 from tests.subspace.planted import (
@@ -41,7 +42,7 @@ def train(ubm, stats, rank, schedule):
     return loadings, curve[schedule.warm_ups :]
 
 
-@pytest.mark.parametrize("rank", [1, 3, 65, 150])
+@pytest.mark.parametrize("rank", [1, 3, 16, 65, 150])
 def test_the_posterior_matches_dense_algebra(rank):
     ubm, loadings, stats = planted(3, 20, 11, rank)
     literal = [
@@ -120,3 +121,70 @@ def test_a_precision_that_rounding_made_singular_is_still_solved():
     white, single = whiten(ubm, stats), Subspace(loadings)
     expected = single.expand(single.means(white))
     assert_allclose(doubled.expand(doubled.means(white)), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("rank", "rows"), [(1, 1), (16, 16), (30, 3), (67, 51)])
+def test_many_right_hand_sides_are_solved(rank, rows):
+    rng = np.random.default_rng(3)
+    roots, blocks = rng.normal(size=(3, 2 * rank + 5, rank)), rng.normal(size=(3, rows, rank))
+    expected = blocks @ np.linalg.inv(roots.mT @ roots)
+    assert_allclose(packed.solve_rows(packed.grams(roots), blocks), expected, atol=1e-5)
+
+
+def test_a_matrix_that_is_not_positive_gives_nan_and_spoils_no_other():
+    matrices = np.array([[1, 2, 1], [2, 0, 4]], np.float32)
+    solutions, _ = packed.solve(matrices, np.ones((2, 2)))
+    assert np.isnan(solutions[0]).all()
+    assert_allclose(solutions[1], [0.5, 0.25], rtol=1e-6)
+
+
+in_16_bits = pytest.mark.skipif(not rounded.pays(259, 70), reason="this CPU multiplies in floats")
+
+
+def literal_means(ubm, loadings, stats):
+    matrices = [in_feature_units(ubm, loadings)]
+    return np.array([literal_posterior(ubm, matrices, stats, [n])[0] for n in range(len(stats))])
+
+
+def relative_errors(found, expected):
+    return np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
+
+
+@in_16_bits
+@pytest.mark.parametrize("frames", [10, 3000, 1e6])
+def test_rounded_ivectors_are_within_a_thousandth_and_exact_ones_closer(frames):
+    ubm, loadings, stats = planted(5, 259, 4, 70, frames)
+    loadings *= np.logspace(-1, 1, 70, dtype=np.float32)
+    loadings[:, :, 9] = 0
+    extractor, expected = IvectorExtractor(ubm, loadings), literal_means(ubm, loadings, stats)
+    errors = relative_errors(extractor.extract(stats), expected)
+    exact_errors = relative_errors(extractor.extract(stats, exact=True), expected)
+    assert 3 * exact_errors.max() < errors.max() < 1e-3
+
+
+@in_16_bits
+def test_recordings_that_rounding_would_spoil_are_solved_in_floats(monkeypatch):
+    ubm, loadings, stats = planted(3, 259, 4, 70)
+    stats.zeroth[1, 5] *= 1000  # as from a long tone
+    stats.first[1, 5] *= 1000
+    stats.zeroth[2], stats.first[2] = 0, 0
+    white = whiten(ubm, stats)
+    found, exact = (Subspace(loadings, exact).posterior(white) for exact in (False, True))
+    assert relative_errors(found.means[:2], literal_means(ubm, loadings, stats)[:2]).max() < 1e-3
+    assert not found.means[2].any()
+    assert_allclose(found.second_moments, exact.second_moments, atol=2e-3)
+    assert found.gain == pytest.approx(exact.gain, rel=1e-4)
+    monkeypatch.setattr(rounded, "LARGEST_ERROR", np.inf)
+    unguarded = Subspace(loadings, exact=False).means(white)
+    assert relative_errors(unguarded[1:2], exact.means[1:2]) > 1e-3
+
+
+@in_16_bits
+def test_rounded_training_follows_exact_training_on_any_number_of_threads(monkeypatch):
+    ubm, _, stats = planted(300, 259, 4, 70)
+    exact, exact_curve = train(ubm, stats, 70, em.Schedule(1, 2))
+    found, curve = train(ubm, stats, 70, em.Schedule(1, 2, exact=False))
+    assert 0 < covariance_error(found, exact) < 1e-3
+    assert_allclose(curve, exact_curve, rtol=1e-4)
+    monkeypatch.setattr(parallel, "_threads", 2)
+    assert_array_equal(train(ubm, stats, 70, em.Schedule(1, 2, exact=False))[0], found)

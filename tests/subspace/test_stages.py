@@ -10,9 +10,10 @@ from spkv.gmm.model import Gmm
 from spkv.io.archive import StatsArchive, VectorArchive
 from spkv.io.models import load_model, save_model
 from spkv.io.ubm import load_ubm
+from spkv.subspace import rounded
 from spkv.subspace.ivector import IvectorExtractor
 from spkv.subspace.jfa import Jfa
-from tests.subspace.planted import covariance_error, draw_vectors, random_jfa
+from tests.subspace.planted import covariance_error, draw_stats, draw_vectors, random_jfa
 from tests.support import LINEAGE, Runner, random_gmm, sample_frames, save_archive, write_list
 
 SPEAKERS, SESSIONS = 30, 4
@@ -265,3 +266,20 @@ def test_the_posterior_scale_equals_scaled_statistics_in_training_and_extraction
         VectorArchive(lab.folder / f"{n}-w.h5").read() for n in ("stats", "quarter")
     )
     assert_allclose(scaled, expected, atol=1e-3)
+
+
+@pytest.mark.skipif(not rounded.pays(256, 64), reason="this CPU multiplies in floats")
+def test_exact_changes_training_and_extraction_by_less_than_a_thousandth(spkv):
+    rng, folder = np.random.default_rng(4), spkv.folder
+    save_model(folder / "ubm.h5", ubm := random_gmm(rng, 256, 3), "test", LINEAGE)
+    stats = draw_stats(rng, ubm, rng.normal(size=(len(IDS), 256, 3)), 2000)
+    key = load_ubm(folder / "ubm.h5").stats_key("test")
+    save_archive(folder / "stats.h5", "statistics", IDS, stats, key)
+    results = []
+    for name, options in ("rounded", []), ("exact", ["--exact"]):
+        spkv("train-ivector", "--rank=64", *options, "ubm.h5", "stats.h5", f"{name}.h5")
+        spkv("extract-vectors", *options, "rounded.h5", "stats.h5", "vectors.h5")
+        model, _ = load_model(folder / f"{name}.h5", IvectorExtractor)
+        results.append((model.loadings, VectorArchive(folder / "vectors.h5").read()))
+    for found, exact in zip(*results, strict=True):
+        assert 0 < np.linalg.norm(found - exact) / np.linalg.norm(exact) < 1e-3

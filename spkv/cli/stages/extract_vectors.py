@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import click
@@ -8,8 +9,10 @@ from spkv.cli.stage import pass_lineage, stage
 from spkv.cli.streaming import map_batches
 from spkv.io.archive import open_archive
 from spkv.io.archive_writer import write_archive
+from spkv.io.header import read_header
 from spkv.io.lineage import Lineage
 from spkv.io.subspaces import batch_bytes, load_extractor
+from spkv.subspace.ivector import IvectorExtractor
 from spkv.subspace.jfa import SUPERVECTORS
 
 
@@ -18,6 +21,11 @@ from spkv.subspace.jfa import SUPERVECTORS
     "--supervector",
     type=click.Choice(SUPERVECTORS),
     help="With a JFA, write supervectors of this form in place of factors.",
+)
+@click.option(
+    "--exact",
+    is_flag=True,
+    help="Sum an i-vector's precision in floats, not 16-bit integers. Other models always do.",
 )
 @utts_option
 @shard_option
@@ -28,6 +36,7 @@ from spkv.subspace.jfa import SUPERVECTORS
 def command(
     lineage: Lineage,
     supervector: str | None,
+    exact: bool,
     utts: Path | None,
     shard: Shard,
     model: Path,
@@ -42,6 +51,8 @@ def command(
     """
     recordings = open_archive(stats, "statistics", "vectors").select_listed(utts).shard(shard)
     extract, key = load_extractor(model, recordings.header, supervector)
+    if exact and read_header(model).kind == IvectorExtractor.KIND:
+        extract = partial(extract, exact=True)  # type: ignore[call-arg]
     with write_archive(out, "vectors", key, lineage) as writer:
         writer.skipped.update(recordings.skipped)
         for positions, vectors in map_batches(extract, recordings, batch_bytes(recordings)):

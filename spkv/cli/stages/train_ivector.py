@@ -29,6 +29,7 @@ from spkv.subspace.sessions import by_recording, supported_rank, whitened_reader
     default=1.0,
     help="Count a frame as this much of one, since neighbouring frames are not independent.",
 )
+@click.option("--exact", is_flag=True, help="Sum the precisions in floats, not 16-bit integers.")
 @seed_option
 @utts_option
 @training_options
@@ -42,6 +43,7 @@ def command(
     num_iters: int,
     warm_up_iters: int,
     posterior_scale: float,
+    exact: bool,
     seed: int,
     utts: Path | None,
     accumulate: Shard | None,
@@ -54,7 +56,7 @@ def command(
     background = load_ubm(ubm)
     recordings = StatsArchive(stats).select_listed(utts).require_entries()
     background.require_stats(recordings.header)
-    gmm, schedule = background.gmm, Schedule(warm_up_iters, num_iters)
+    gmm, schedule = background.gmm, Schedule(warm_up_iters, num_iters, exact)
     limits = {"the number of recordings": len(recordings), "the supervector's size": gmm.means.size}
     rank = supported_rank("--rank", rank, limits)
     require_memory(working_bytes(gmm, rank, 2), f"T of rank {rank}", "lower --rank or --threads")
