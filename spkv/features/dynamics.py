@@ -6,6 +6,7 @@ import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.base.jit import kernel
+from spkv.features.options import FrontEnd
 
 
 @kernel
@@ -26,14 +27,24 @@ def apply_rasta(tracks: Array, pole: float) -> None:
             track[t] = output
 
 
-def add_deltas(tracks: Array, order: int, window: int, kept: Array) -> Array:
-    """The tracks, then each order of deltas as in Kaldi's add-deltas, at the frames `kept`."""
-    return _filter_tracks(tracks, _delta_taps(order, window), kept)
+def add_deltas(tracks: Array, options: FrontEnd, kept: Array) -> Array:
+    """The tracks, then each order of deltas, at the frames `kept`."""
+    is_cosine = options.delta_type == "cosine" and options.delta_order
+    taps = _cosine_taps if is_cosine else _regression_taps
+    return _filter_tracks(tracks, taps(options.delta_order, options.delta_window), kept)
 
 
 @lru_cache(maxsize=8)
-def _delta_taps(order: int, window: int) -> Array:
-    """(order + 1, 2 order window + 1): the regression filter applied 0, 1, ... times."""
+def _cosine_taps(order: int, window: int) -> Array:
+    """(order + 1, 2 window + 1). Unlike slopes they are orthogonal, which suits diagonal GMMs."""
+    size = 2 * window + 1
+    angles = np.pi / size * np.outer(np.arange(order + 1), np.arange(size) + 0.5)
+    return (np.cos(angles) / size).astype(np.float32)
+
+
+@lru_cache(maxsize=8)
+def _regression_taps(order: int, window: int) -> Array:
+    """(order + 1, 2 order window + 1): the slope taken 0, 1, ... times, as in add-deltas."""
     slope = np.arange(-window, window + 1)
     taps = [np.pad([1.0], order * window)]
     for _ in range(order):

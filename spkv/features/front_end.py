@@ -1,4 +1,4 @@
-"""From samples to frames: cepstra, RASTA, deltas, voice activity, normalisation."""
+"""From samples to frames: cepstra, RASTA, pitch, deltas, voice activity, normalisation."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from spkv.features.dynamics import add_deltas, apply_rasta
 from spkv.features.filters import filter_bank
 from spkv.features.normalization import normalize
 from spkv.features.options import FrontEnd
+from spkv.features.pitch import compute_pitch
 from spkv.features.vad import amr_library, amr_vad, energy_vad
 
 # Floating-point files may pass full scale, but not by as much as unscaled integers do.
@@ -24,10 +25,12 @@ def compute_features(samples: Array, options: FrontEnd) -> Array:
     _require_signal(samples, options)
     tracks, log_energy = compute_cepstra(samples, options)
     kept = _speech_frames(samples, log_energy, options)
-    del samples  # hours of audio need the room
     if options.rasta:
         apply_rasta(tracks, options.rasta_pole)
-    tracks = add_deltas(tracks, options.delta_order, options.delta_window, kept)
+    if options.pitch:
+        tracks = np.concatenate([tracks, compute_pitch(samples, options)])
+    del samples  # hours of audio need the room
+    tracks = add_deltas(tracks, options, kept)
     return normalize(tracks, options)
 
 

@@ -13,7 +13,9 @@ LEAST_VARIANCE = 1e-10  # Kaldi's
 def normalize(tracks: Array, options: FrontEnd) -> Array:
     """May overwrite `tracks`."""
     count = tracks.shape[1]
-    if options.norm == "none":
+    if options.norm == "level":
+        tracks[0] -= tracks[0].mean(dtype=float)
+    if options.norm in ("none", "level"):
         return np.ascontiguousarray(tracks.T)
     if options.norm == "warp":
         return np.ascontiguousarray(warp(tracks, options.warp_window).T)

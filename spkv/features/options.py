@@ -43,11 +43,17 @@ class FrontEnd:
     raw_energy: bool = _flag(True, "Take the energy before pre-emphasis and the window.")
     energy_floor: float = _option(0.0, (0, 1e12), "Least energy of a frame.")
     drop_c0: bool = _flag(False, "Leave out C0, or the energy in its place.")
+    pitch: bool = _flag(False, "Add log pitch and voicing after the cepstra.")
 
     rasta: bool = _flag(False, "Band-pass each cepstrum over time.")
     rasta_pole: float = _option(0.98, (0, 0.9999), "Pole of the RASTA filter.")
-    delta_order: int = _option(0, (0, 3), "1 adds deltas, 2 adds their deltas too.")
+    delta_order: int = _option(0, (0, 8), "1 adds deltas, 2 adds their deltas too.")
     delta_window: int = _option(2, (1, 50), "Frames on each side of a delta.")
+    delta_type: str = _option(
+        "regression",
+        ("regression", "cosine"),
+        "Repeated slopes, or a DCT over the window, whose order 0 is the window's mean.",
+    )
 
     vad: str = _option("none", ("none", "energy", "amr"), "How to choose the frames of speech.")
     vad_energy_threshold: float = _option(5.0, (-100, 100), "Constant term of the threshold.")
@@ -57,8 +63,8 @@ class FrontEnd:
 
     norm: str = _option(
         "none",
-        ("none", "recording", "sliding", "warp"),
-        "Subtract the recording's mean or a sliding mean, or warp to a Gaussian.",
+        ("none", "level", "recording", "sliding", "warp"),
+        "Subtract the mean of C0 alone, of every feature, or a sliding one; or warp to a Gaussian.",
     )
     norm_vars: bool = _flag(False, "With recording or sliding, also divide by the deviation.")
     cmn_window: int = _option(600, (2, 1_000_000), "Frames in the sliding window.")
@@ -107,7 +113,7 @@ class FrontEnd:
 
     @property
     def dimension(self) -> int:
-        return (self.num_ceps - self.drop_c0) * (self.delta_order + 1)
+        return (self.num_ceps - self.drop_c0 + 2 * self.pitch) * (self.delta_order + 1)
 
     def num_frames(self, num_samples: int) -> int:
         if num_samples < self.frame_size:
@@ -126,7 +132,7 @@ class FrontEnd:
         steps: dict[str, tuple[bool, str | tuple[str, ...]]] = {
             "--window-type=blackman": (self.window_type == "blackman", "blackman_coeff"),
             "--rasta": (self.rasta, "rasta_pole"),
-            "--delta-order": (self.delta_order > 0, "delta_window"),
+            "--delta-order": (self.delta_order > 0, ("delta_window", "delta_type")),
             "--vad=energy": (self.vad == "energy", "vad_"),
             "--norm=sliding": (self.norm == "sliding", ("cmn_window", "center", "min_cmn_window")),
             "--norm=warp": (self.norm == "warp", "warp_window"),
@@ -155,7 +161,13 @@ class FrontEnd:
         )
         _require(self.dimension > 0, "--drop-c0 leaves no features; raise --num-ceps")
         _require(
-            self.norm != "none" or not self.norm_vars,
+            self.delta_type != "cosine" or self.delta_order <= 2 * self.delta_window,
+            f"--delta-window={self.delta_window} holds cosines up to order "
+            f"{2 * self.delta_window}; widen it or lower --delta-order",
+        )
+        _require(self.norm != "level" or not self.drop_c0, "--drop-c0 leaves --norm=level no C0")
+        _require(
+            self.norm not in ("none", "level") or not self.norm_vars,
             "--norm-vars needs --norm=recording or --norm=sliding",
         )
 

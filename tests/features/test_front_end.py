@@ -113,6 +113,21 @@ def test_deltas_filter_the_statics_with_end_frames_repeated(window, count):
     np.testing.assert_allclose(found, np.hstack([static, first, second]), atol=1e-4)
 
 
+def test_cosine_deltas_are_a_dct_of_each_window():
+    padded = np.pad(compute_features(SAMPLES, PLAIN).astype(float), ((3, 3), (0, 0)), "edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 7, axis=0)
+    expected = fft.dct(windows)[:, :, :5].mT.reshape(len(windows), -1) / 14
+    options = replace(PLAIN, delta_type="cosine", delta_order=4, delta_window=3)
+    np.testing.assert_allclose(compute_features(SAMPLES, options), expected, atol=1e-4)
+
+
+def test_level_normalisation_removes_a_gain_and_keeps_the_spectral_shape():
+    options = replace(PLAIN, pitch=True, delta_order=1, norm="level")
+    found = compute_features(SAMPLES, options)
+    np.testing.assert_allclose(compute_features(SAMPLES / 8, options), found, atol=1e-4)
+    assert (found[:, 1:] == compute_features(SAMPLES, replace(options, norm="none"))[:, 1:]).all()
+
+
 def test_rasta_is_the_band_pass_filter_and_removes_a_gain():
     padded = np.pad(compute_features(SAMPLES, PLAIN), ((2, 2), (0, 0)), "edge").astype(float)
     slopes = signal.lfilter([0.2, 0.1, 0, -0.1, -0.2], 1, padded, axis=0)[4:]
@@ -222,6 +237,9 @@ def test_a_missing_amr_library_is_named(monkeypatch):
         ({"dither": float("nan")}, "--dither: expected"),
         ({"vad": "neural"}, "one of none, energy, amr"),
         ({"norm_vars": True}, "--norm-vars needs"),
+        ({"delta_type": "cosine", "delta_order": 5}, "up to order 4"),
+        ({"norm": "level", "drop_c0": True}, "no C0"),
+        ({"norm": "level", "norm_vars": True}, "--norm-vars needs"),
     ],
 )
 def test_impossible_options_are_refused(changes, message):

@@ -53,7 +53,7 @@ def command(
 ) -> None:
     """Compute cepstral features for the recordings in DATA_DIR/wav.scp, or for its segments.
 
-    The steps are MFCCs, RASTA, deltas, voice activity detection and normalisation. With no
+    The steps are MFCCs, RASTA, pitch, deltas, voice activity detection and normalisation. With no
     options the result is that of Kaldi's compute-mfcc-feats.
 
     If a recording is unusable, the stage finishes the others, lists the bad ones and fails. A
