@@ -36,6 +36,7 @@ from spkv.io.tables import Column, read_table, write_table
 from spkv.io.trials import Trials, parse_labels, require_distinct
 
 FITTED_NOTES = ("fitted_models", "fitted_tests")
+RATIOS_NOTE = "log_ratios"  # as the model has it: on one scale with their like, but not calibrated
 _SCORE_LINE = r"\S+\s+\S+\s+-?\d+\.\d+(e[-+]\d+)?"  # a whole number might be an id
 
 

@@ -15,7 +15,7 @@ from spkv.base.parallel import parallel_map
 from spkv.io.archive import Archive, ModelArchive
 from spkv.io.keys import derive_key, require_key
 from spkv.io.lineage import digest_json
-from spkv.io.scores import Scores
+from spkv.io.scores import RATIOS_NOTE, Scores
 from spkv.io.systems import SystemOptions, load_system
 from spkv.io.trials import Trials, positions_in
 from spkv.scoring.normalization import Scorer, needs_t_cohort, needs_z_cohort
@@ -97,7 +97,13 @@ class ScoringTask:
                 f"skipped recordings: {examples(sorted(no_model | no_test))}"
             )
         unlabelled = Trials(trials.model_ids, trials.test_ids, trials.models, trials.tests)
-        return Scores(unlabelled, values, self.normalization.key(models_key), no_model, no_test)
+        notes = (
+            {RATIOS_NOTE: True}
+            if system.GIVES_RATIOS and self.normalization.method == "none"
+            else {}
+        )
+        key = self.normalization.key(models_key)
+        return Scores(unlabelled, values, key, no_model, no_test, notes)
 
     def _load_system(self) -> tuple[System, str]:
         system, models_key = load_system(self.system, self.tests.header, self.options)

@@ -16,6 +16,8 @@ class PldaSystem(LinearSystem):
     The ratio is quadratic in the test's coordinates v, and so linear in [v, v², 1].
     """
 
+    GIVES_RATIOS = True
+
     def __init__(self, plda: Plda) -> None:
         self._plda = plda
 

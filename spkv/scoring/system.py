@@ -5,7 +5,7 @@ Trials and score normalisation are written once, on top of this.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ DENSE_ADVANTAGE = 30
 
 class System(ABC):
     """`recordings` is a batch as its archive gives it: features, statistics or vectors."""
+
+    GIVES_RATIOS: ClassVar[bool] = False  # its scores are the log-likelihood ratios of whole trials
 
     @abstractmethod
     def enroll(self, recordings: Any, groups: Sequence[Array]) -> Array:

@@ -1,7 +1,8 @@
 """The linear projections that Fishervoice and PLDA share.
 
 `vectors` is (N, D) and centred, and `speakers` has the positions of each speaker's vectors.
-A projection is (D, R) and acts from the right, strongest direction first.
+A projection is (D, R) and acts from the right, strongest direction first. A speaker of weight w
+counts as w copies of that speaker.
 """
 
 from collections.abc import Iterator, Sequence
@@ -62,22 +63,37 @@ def principal_axes(vectors: Array, limit: int) -> Array:
     return vectors.T @ (axes / np.sqrt(values))
 
 
-def within_covariance(vectors: Array, speakers: Sequence[Array]) -> Array:
+def speaker_shares(speakers: Sequence[Array], weights: Array | float = 1.0) -> Array:
+    """Each speaker's share of all the vectors."""
+    counts = weights * np.array([len(group) for group in speakers])
+    return counts / counts.sum()
+
+
+def within_covariance(
+    vectors: Array, speakers: Sequence[Array], weights: Array | float = 1.0
+) -> Array:
     members, owners = flatten(speakers)
     deviations = vectors[members] - group_means(vectors, speakers)[owners]
-    return deviations.T @ deviations / len(members)
+    deviations *= np.sqrt(speaker_shares(speakers, weights) / np.bincount(owners))[owners, None]
+    return deviations.T @ deviations
 
 
-def between_covariance(vectors: Array, speakers: Sequence[Array]) -> Array:
-    means, sizes = group_means(vectors, speakers), np.array([len(group) for group in speakers])
-    return (means.T * sizes) @ means / sizes.sum()
+def between_covariance(
+    vectors: Array, speakers: Sequence[Array], weights: Array | float = 1.0
+) -> Array:
+    means = group_means(vectors, speakers)
+    return (means.T * speaker_shares(speakers, weights)) @ means
 
 
 def within_whitening(
-    vectors: Array, speakers: Sequence[Array], limit: int, shrinkage: float
+    vectors: Array,
+    speakers: Sequence[Array],
+    limit: int,
+    shrinkage: float,
+    weights: Array | float = 1.0,
 ) -> Array:
     """Φ Λ^(−1/2) of S_w (Eq. 10), with each eigenvalue moved `shrinkage` of the way to the mean."""
-    within = within_covariance(vectors, speakers)
+    within = within_covariance(vectors, speakers, weights)
     values, axes = leading_axes(within, limit)
     if not len(values) or np.trace(within) <= NEGLIGIBLE * np.square(vectors).mean():
         return axes[:, :0]

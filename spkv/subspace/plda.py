@@ -50,30 +50,37 @@ class PldaOptions:
 
 
 def train_plda(
-    vectors: Array, speakers: Sequence[Array], options: PldaOptions
+    vectors: Array, speakers: Sequence[Array], options: PldaOptions, weights: Array | float = 1.0
 ) -> tuple[Plda, list[float]]:
-    """The model, and the log-likelihood per vector before each iteration."""
-    centre = vectors.mean(axis=0, dtype=float)
+    """The model, and the log-likelihood per vector before each iteration.
+
+    A speaker of weight w counts as w copies of that speaker, except in NDA's scatter.
+    """
+    shares = discriminant.speaker_shares(speakers, weights)
+    centre = shares @ group_means(vectors.astype(float), speakers)
     centred = vectors - centre
-    projection = _fit_projection(centred, speakers, options)
+    projection = _fit_projection(centred, speakers, options, weights)
     projected = _prepare(centred, projection, options.length_norm)
-    mean = projected.mean(axis=0)
-    within, between, curve = fit_covariances(projected - mean, speakers, options.num_iters)
+    mean = shares @ group_means(projected, speakers)
+    within, between, curve = fit_covariances(projected - mean, speakers, options.num_iters, weights)
     transform, variances = diagonalise(within + options.smoothing * between, between)
     return Plda(centre, projection, options.length_norm, mean, transform, variances), curve
 
 
 def fit_covariances(
-    vectors: Array, speakers: Sequence[Array], num_iters: int
+    vectors: Array, speakers: Sequence[Array], num_iters: int, weights: Array | float = 1.0
 ) -> tuple[Array, Array, list[float]]:
     """EM for the within- and between-speaker covariances of centred vectors."""
-    total, dimension = vectors.shape
+    dimension = vectors.shape[1]
     means, sizes = group_means(vectors, speakers), np.array([[len(group)] for group in speakers])
-    scatter = discriminant.within_covariance(vectors, speakers)
+    shares = discriminant.speaker_shares(speakers, weights)  # of the vectors
+    mean_size = 1 / np.sum(shares / sizes[:, 0])
+    votes = mean_size * shares / sizes[:, 0]  # shares of the speakers
+    scatter = discriminant.within_covariance(vectors, speakers, weights)
     scatter += VARIANCE_FLOOR * (np.square(vectors).mean() or 1) * np.eye(dimension)
     # EM is slow to take the noise of a speaker's mean out of ψ, so start with it taken out.
-    within, mean_noise = scatter * total / (total - len(means)), np.mean(1 / sizes)
-    transform, psi = diagonalise(within, means.T @ means / len(means))
+    within, mean_noise = scatter * mean_size / (mean_size - 1), votes @ (1 / sizes[:, 0])
+    transform, psi = diagonalise(within, means.T * votes @ means)
     back = within @ transform
     between = back * np.maximum(psi - mean_noise, mean_noise / 100) @ back.T
     curve = []
@@ -82,13 +89,11 @@ def fit_covariances(
         observed, variances = means @ transform, psi / (1 + sizes * psi)
         expected = sizes * variances * observed
         gaps, back = observed - expected, within @ transform  # back is transform⁻ᵀ
-        misfit = (np.log1p(sizes * psi) + sizes * gaps * observed).sum() / total
+        misfit = shares @ (np.log1p(sizes * psi) / sizes + gaps * observed).sum(axis=1)
         misfit += np.sum(transform * (scatter @ transform)) + np.linalg.slogdet(within)[1]
         curve.append(-(misfit + dimension * np.log(2 * np.pi)) / 2)
-        spread = expected.T @ expected + np.diag(variances.sum(axis=0))
-        noise = (sizes * gaps).T @ gaps + np.diag((sizes * variances).sum(axis=0))
-        between = back @ spread @ back.T / len(means)
-        within = scatter + back @ noise @ back.T / total
+        between = back @ (expected.T * votes @ expected + np.diag(votes @ variances)) @ back.T
+        within = scatter + back @ (gaps.T * shares @ gaps + np.diag(shares @ variances)) @ back.T
     return within, between, curve
 
 
@@ -104,7 +109,9 @@ def _prepare(centred: Array, projection: Array, length_norm: bool) -> Array:
     return discriminant.unit_length(projected) if length_norm else projected
 
 
-def _fit_projection(centred: Array, speakers: Sequence[Array], options: PldaOptions) -> Array:
+def _fit_projection(
+    centred: Array, speakers: Sequence[Array], options: PldaOptions, weights: Array | float
+) -> Array:
     """Whiten within speakers, in the subspace that the data supports, then keep `dim` axes."""
     total, dimension = centred.shape
     freedom = total - len(speakers)
@@ -113,7 +120,9 @@ def _fit_projection(centred: Array, speakers: Sequence[Array], options: PldaOpti
     if options.projection == "none" and options.dim:
         usable = min(usable, options.dim)
     axes = discriminant.principal_axes(centred, usable)
-    whitening = discriminant.within_whitening(centred @ axes, speakers, usable, options.shrinkage)
+    whitening = discriminant.within_whitening(
+        centred @ axes, speakers, usable, options.shrinkage, weights
+    )
     projection = axes @ whitening
     rank = projection.shape[1]
     discriminant.require_variation(rank)
@@ -127,7 +136,7 @@ def _fit_projection(centred: Array, speakers: Sequence[Array], options: PldaOpti
     white, limits = centred @ projection, {"the dimensions supported": rank}
     if options.projection == "lda":
         limits["one less than the speakers"] = len(speakers) - 1
-        scatter = discriminant.between_covariance(white, speakers)
+        scatter = discriminant.between_covariance(white, speakers, weights)
     else:
         scatter = discriminant.nonparametric_scatter(white, speakers, options.neighbours)
     dim = supported_rank("--dim", options.dim or min(limits.values()), limits)

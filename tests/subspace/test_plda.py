@@ -54,6 +54,21 @@ def test_scores_equal_the_dense_likelihood_ratio(projection):
     assert_allclose(score_all(PldaSystem(plda), vectors[:12], speakers[:3]), expected, atol=1e-4)
 
 
+def test_a_speaker_of_weight_two_counts_as_two_speakers():
+    sizes, weights = [2, 3, 6] * 8, np.tile([1, 2], 12)
+    vectors, speakers = draw_vectors(np.random.default_rng(5), sizes, 6)
+    repeated = [group for group, w in zip(speakers, weights, strict=True) for _ in range(w)]
+    options = PldaOptions("lda", dim=4, shrinkage=0.3)
+    copies = vectors[np.concatenate(repeated)], split_by_sizes([len(group) for group in repeated])
+    (weighted, curve), (copied, expected_curve) = (
+        train_plda(vectors, speakers, options, weights / 2),
+        train_plda(*copies, options),
+    )
+    found, expected = (score_all(PldaSystem(m), vectors, speakers) for m in (weighted, copied))
+    assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+    assert_allclose(curve, expected_curve, rtol=1e-6)
+
+
 def test_lda_spans_what_scikit_learns_does():
     sizes = [2, 3, 6] * 8
     vectors, speakers = draw_vectors(np.random.default_rng(3), sizes, 8)

@@ -14,6 +14,7 @@ from spkv.io.lineage import Lineage, digest_json
 from spkv.io.models import load_model
 from spkv.io.scores import (
     FITTED_NOTES,
+    RATIOS_NOTE,
     Scores,
     read_scores,
     require_replaceable,
@@ -43,8 +44,8 @@ def command(
     """Calibrate or fuse SCORES, which are joined by id, into natural-log likelihood ratios.
 
     FUSION is a file from train-fusion, or the word 'equal' where there are no labelled trials.
-    That takes the mean, which is no likelihood ratio and needs scores on one scale, as
-    'score --norm' gives. A trial with a fallback score in any input stays a fallback trial; a
+    That takes the mean, which is no likelihood ratio and needs scores on one scale, as PLDA and
+    'score --norm' give. A trial with a fallback score in any input stays a fallback trial; a
     trained fusion gives it 0, which favours neither answer.
     """
     require_replaceable(out, "apply-fusion")
@@ -60,6 +61,8 @@ def command(
         model.require_inputs(fusion, scores, systems)
         fused, method = np.where(fallback, 0, model.apply(trials, values)), header.digest
         fitted |= model.was_fitted_on(trials, values) & ~fallback
+    elif not standardize and all(one.notes.get(RATIOS_NOTE) for one in inputs):
+        fused, method = values.mean(axis=0), "equal False"  # narrow ratios are a weak system's
     else:
         fused, method = _mean(values, fallback, standardize, scores), f"equal {standardize}"
     notes: dict[str, object] = {"calibrated": isinstance(fusion, Path)}

@@ -9,7 +9,14 @@ from spkv.cli.stage import pass_lineage, stage
 from spkv.io.archive_writer import order_shards
 from spkv.io.header import find_header
 from spkv.io.lineage import Lineage
-from spkv.io.scores import FITTED_NOTES, Scores, read_scores, require_replaceable, write_scores
+from spkv.io.scores import (
+    FITTED_NOTES,
+    RATIOS_NOTE,
+    Scores,
+    read_scores,
+    require_replaceable,
+    write_scores,
+)
 from spkv.io.trials import Trials, read_trials
 
 
@@ -45,8 +52,8 @@ def command(lineage: Lineage, trials: Path, scores: tuple[Path, ...], out: Path)
         )
     fitted = {n: sorted({i for p in parts for i in p.notes.get(n, ())}) for n in FITTED_NOTES}
     notes = parts[0].notes | {name: ids for name, ids in fitted.items() if ids}
-    if notes.get("calibrated"):
-        notes["calibrated"] = all(part.notes.get("calibrated") for part in parts)
+    for claim in notes.keys() & {"calibrated", RATIOS_NOTE}:
+        notes[claim] = all(part.notes.get(claim) for part in parts)
     merged = Scores(
         Trials(listed.model_ids, listed.test_ids, listed.models, listed.tests),
         values,

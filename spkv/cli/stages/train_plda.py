@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from spkv.base.memory import require_memory
 from spkv.cli.options import COUNT, COUNT_OR_ZERO, INPUT, OUTPUT, Number, utts_option
@@ -40,17 +41,37 @@ log = logging.getLogger(__name__)
     help="Add this much of the between-speaker covariance to the within-speaker one.",
 )
 @click.option("--num-iters", type=COUNT_OR_ZERO, default=PldaOptions.num_iters, help="EM passes.")
+@click.option(
+    "--focus",
+    type=INPUT,
+    help="Recordings of the kind that will be scored, such as one gender's. Speakers with none "
+    "in this list count for less.",
+)
+@click.option(
+    "--other-weight",
+    type=Number(0.001, 1),
+    default=0.25,
+    help="What a speaker outside --focus counts for.",
+)
 @utts_option
 @click.argument("vectors", type=INPUT)
 @click.argument("utt2spk", type=INPUT)
 @click.argument("out", type=OUTPUT)
 @pass_lineage
 def command(
-    lineage: Lineage, utts: Path | None, vectors: Path, utt2spk: Path, out: Path, **options: Any
+    lineage: Lineage,
+    focus: Path | None,
+    other_weight: float,
+    utts: Path | None,
+    vectors: Path,
+    utt2spk: Path,
+    out: Path,
+    **options: Any,
 ) -> None:
     """Train a PLDA back end on any vectors: centring, whitening, optional LDA or NDA, length
     normalisation and two-covariance PLDA. Its scores are natural log-likelihood ratios."""
-    archive = VectorArchive(vectors).select_listed(utts).require_entries()
+    whole = VectorArchive(vectors)
+    archive = whole.select_listed(utts).require_entries()
     speakers = read_speakers(archive, utt2spk)
     require_repeats(speakers, utt2spk)
     (dimension,) = archive.entry_shape
@@ -59,7 +80,10 @@ def command(
         f"PLDA on {len(archive)} vectors of {dimension} dimensions",
         "choose fewer with --utts",
     )
-    plda, curve = train_plda(archive.read(), speakers, PldaOptions(**options))
+    wanted = set(whole.select_listed(focus).require_entries().ids)
+    in_focus = [any(archive.ids[n] in wanted for n in group) for group in speakers]
+    weights = np.where(in_focus, 1, other_weight)
+    plda, curve = train_plda(archive.read(), speakers, PldaOptions(**options), weights)
     log.info(f"{len(archive)} vectors, {len(speakers)} speakers, {len(plda.between)} dimensions")
     notes = {"curve": [["PLDA log-likelihood per vector", value] for value in curve]}
     save_model(out, plda, archive.header.key, lineage, notes)
