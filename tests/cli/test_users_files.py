@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
-from spkv.io.datadir import DataDir, write_datadir
+from spkv.io.datadir import DataDir, read_datadir, write_datadir
 from tests.features.signals import bursts, save_audio
 from tests.support import save_archive, write_list
 
@@ -42,6 +42,16 @@ def test_lists_audio_and_other_programs_files_are_kept(spkv, tmp_path, arguments
     before = (tmp_path / arguments[-1]).read_bytes()
     assert "would be replaced" in spkv.fails(*arguments)
     assert (tmp_path / arguments[-1]).read_bytes() == before
+
+
+def test_a_subset_replaces_only_an_earlier_subset_of_the_same_data(spkv, tmp_path):
+    write_datadir(tmp_path / "all", DataDir({"a": "a.wav", "b": "b.wav", "m": "m.wav"}))
+    spkv("subset-data", "all", "large")
+    for _ in range(2):
+        spkv("subset-data", "--utts=trials", "large", "small")
+    for larger in "large", "all":
+        assert "no earlier subset" in spkv.fails("subset-data", "small", larger)
+        assert len(read_datadir(tmp_path / larger).ids) == 3
 
 
 @pytest.mark.parametrize(

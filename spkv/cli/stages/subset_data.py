@@ -1,4 +1,6 @@
+import json
 import logging
+import os
 from pathlib import Path
 
 import click
@@ -11,6 +13,8 @@ from spkv.io.datadir import read_datadir, write_datadir
 from spkv.io.lists import read_ids
 
 log = logging.getLogger(__name__)
+
+SOURCE = "subset-of"
 
 exclude_option = click.option(
     "--exclude",
@@ -58,6 +62,7 @@ def command(
 
     The options apply in the order below, each to what the earlier ones leave.
     """
+    source = _require_replaceable(out, data_dir)
     data = read_datadir(data_dir)
     whole = selection.describe(data)
     by_speaker = min_per_speaker > 1 or max_per_speaker or num_speakers
@@ -79,8 +84,20 @@ def command(
         )
     if not data.ids:
         raise UserError(f"the options leave none of the {whole} in {data_dir}")
-    write_datadir(out, data)
+    write_datadir(out, data, {SOURCE: [(source,)]})
     log.info("kept %s, out of %s", selection.describe(data), whole)
+
+
+def _require_replaceable(out: Path, data_dir: Path) -> str:
+    """Swapped arguments must not cut the larger directory. Returns the line that names DATA_DIR."""
+    source = json.dumps(os.path.relpath(data_dir.resolve(), out.resolve()))
+    is_rerun = (out / SOURCE).is_file() and (out / SOURCE).read_bytes().strip() == source.encode()
+    if (out / "wav.scp").exists() and not is_rerun:
+        raise UserError(
+            f"{out} holds data and is no earlier subset of {data_dir}; name the output last, "
+            "or delete it"
+        )
+    return source
 
 
 def _matching(lists: tuple[Path, ...], label_of: dict[str, str], data_dir: Path) -> list[str]:
