@@ -9,6 +9,7 @@ from spkv.base.arrays import Array
 from spkv.gmm.kernel import Kernel, Shortlist
 from spkv.gmm.model import Gmm
 from spkv.scoring.system import System
+from spkv.subspace.sessions import flatten
 
 
 class FrameSystem(System):
@@ -51,9 +52,14 @@ class GmmUbmSystem(FrameSystem):
         self.relevance = relevance
 
     def enroll(self, recordings: Sequence[Array], groups: Sequence[Array]) -> Array:
-        sums = [self.kernel.sums(frames) for frames in recordings]
-        zeroth = np.array([sum(sums[n].zeroth for n in group) for group in groups])
-        first = np.array([sum(sums[n].first for n in group) for group in groups])
+        first = np.zeros((len(groups), *self.kernel.gmm.means.shape))
+        zeroth = np.zeros(first.shape[:2])
+        members, owners = flatten(groups)
+        for position in np.unique(members):
+            sums = self.kernel.sums(recordings[position])
+            for owner in owners[members == position]:
+                zeroth[owner] += sums.zeroth
+                first[owner] += sums.first
         return (first / (zeroth[..., None] + self.relevance)).reshape(len(groups), -1)
 
     def mean_shifts(self, models: Array) -> Array:

@@ -14,13 +14,12 @@ import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.gmm.model import Gmm, Statistics
-from spkv.subspace import packed
-from spkv.subspace.posterior import Subspace, Whitened, runs, whiten
-from spkv.subspace.sessions import flatten
+from spkv.subspace.joint_mode import joint_mode
+from spkv.subspace.posterior import Subspace, Whitened, batch_size, runs, whiten
+from spkv.subspace.sessions import Recordings
 
 SUPERVECTORS = ("standard", "weighted", "kernel")
 SPEAKERS_PER_SYSTEM = 64
-TOLERANCE = 1e-6  # of the linear system for several recordings; float32 allows no less
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,12 @@ class Jfa:
     def num_factors(self) -> int:
         return self.voice_rank + (0 if self.residual is None else self.ubm.means.size)
 
-    def factors(self, recordings: Statistics | Array) -> Array:
+    def factors(self, recordings: Statistics | Recordings | Array) -> Array:
         """The factors of each recording enrolled on its own. Factors pass through unchanged."""
-        if not isinstance(recordings, Statistics):
+        if isinstance(recordings, np.ndarray):
             return recordings
+        if not isinstance(recordings, Statistics):
+            return self.enroll(recordings, list(np.arange(len(recordings))[:, None]))
         stats = whiten(self.ubm, recordings)
         if self.residual is None:
             return self._joint_space.means(stats)[:, : self.voice_rank]
@@ -71,20 +72,28 @@ class Jfa:
         left = stats.minus(self._joint_space.expand(joint)).sums
         return self._with_residual(joint[:, : self.voice_rank], left, kept)
 
-    def enroll(self, recordings: Statistics, groups: Sequence[Array]) -> Array:
+    def enroll(self, recordings: Statistics | Recordings, groups: Sequence[Array]) -> Array:
         """The factors of each group, whose recordings share y and z and have an x each."""
 
         def take(rows: Array) -> Statistics:
-            return Statistics(recordings.zeroth[rows], recordings.first[rows])
+            if isinstance(recordings, Statistics):
+                return Statistics(recordings.zeroth[rows], recordings.first[rows])
+            return recordings.read(rows)
 
         factors = np.empty((len(groups), self.num_factors), np.float32)
         sizes = np.array([len(group) for group in groups])
-        if len(single := np.flatnonzero(sizes == 1)):
-            factors[single] = self.factors(take(np.array([g[0] for g in groups if len(g) == 1])))
-        several = np.flatnonzero(sizes > 1)
+        single, several = np.flatnonzero(sizes == 1), np.flatnonzero(sizes > 1)
+        for run in runs(len(single), batch_size(self.ubm)):
+            factors[single[run]] = self.factors(take(np.array([groups[m][0] for m in single[run]])))
         for run in runs(len(several), SPEAKERS_PER_SYSTEM):
-            members, owners = flatten([groups[m] for m in several[run]])
-            factors[several[run]] = self._solve_shared(whiten(self.ubm, take(members)), owners)
+            y, left = joint_mode(
+                self.voice_space,
+                self.channel_space,
+                self._residual_variances,
+                lambda rows: whiten(self.ubm, take(rows)),
+                [groups[m] for m in several[run]],
+            )
+            factors[several[run]] = self._with_residual(y, left.sums, self._kept(left.counts))
         return factors
 
     def offsets(self, factors: Array) -> Array:
@@ -127,48 +136,3 @@ class Jfa:
         if self.residual is None:
             return y
         return np.hstack([y, (self.residual[:, None] * kept * left).reshape(len(y), -1)])
-
-    def _solve_shared(self, stats: Whitened, owners: Array) -> Array:
-        """The joint mode of each speaker's y and every recording's x, by conjugate gradients, whose
-        cost grows only in proportion to the recordings. `owners` (N,) is sorted."""
-        from scipy.sparse import csr_array
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        voices, channels, size = self.voice_space, self.channel_space, len(owners)
-        membership = csr_array((np.ones(size, np.float32), (owners, np.arange(size))))
-        counts = membership @ stats.counts
-        kept, num_y = self._kept(counts), len(counts) * voices.rank
-        absorbed = stats.counts[:, :, None] * self._residual_variances[:, None] * kept[owners]
-
-        def pool(sums: Array) -> Array:
-            return (membership @ sums.reshape(size, -1)).reshape(-1, *sums.shape[1:])
-
-        def split(unknowns: Array) -> tuple[Array, Array]:
-            return unknowns[:num_y].reshape(len(counts), -1), unknowns[num_y:].reshape(size, -1)
-
-        def explained(unknowns: Array) -> Array:
-            y, x = split(unknowns)
-            return (voices.expand(y)[owners] + channels.expand(x)) * stats.counts[:, :, None]
-
-        def project(sums: Array) -> Array:
-            pooled = pool(sums)
-            own = sums if self.residual is None else sums - absorbed * pooled[owners]
-            return np.append(voices.project(kept * pooled), channels.project(own)).astype(float)
-
-        # The preconditioner solves for y with every x fixed, and the reverse.
-        inverses = [
-            np.linalg.inv(packed.unpack(space.precisions(weights), space.rank))
-            for space, weights in ((voices, counts * kept[:, :, 0]), (channels, stats.counts))
-        ]
-
-        def precondition(unknowns: Array) -> Array:
-            parts = zip(inverses, split(unknowns.astype(np.float32)), strict=True)
-            y, x = (inverse @ part[:, :, None] for inverse, part in parts)
-            return np.append(y, x).astype(float)
-
-        target = project(stats.sums)
-        shape = (len(target), len(target))
-        precision = LinearOperator(shape, lambda u: u + project(explained(u)), dtype=float)
-        rough_inverse = LinearOperator(shape, precondition, dtype=float)
-        solution, _ = cg(precision, target, rtol=TOLERANCE, M=rough_inverse)
-        return self._with_residual(split(solution)[0], pool(stats.sums - explained(solution)), kept)
