@@ -22,3 +22,14 @@ def test_a_missing_recording_and_a_forgotten_output_are_refused(spkv, tmp_path):
     assert "'y'" in spkv.fails("join-vectors", "b.h5", "a.h5", "out.h5")
     assert "b.h5" in spkv.fails("join-vectors", "a.h5", "b.h5")
     assert (tmp_path / "b.h5").read_bytes() == before
+
+
+def test_shards_merge_to_the_whole_even_if_one_is_empty(spkv, tmp_path):
+    save_archive(tmp_path / "a.h5", "vectors", "xyz", np.array([[1], [2], [3]]), "a")
+    save_archive(tmp_path / "b.h5", "vectors", "zx", np.array([[30], [10]]), "b", ["y"])
+    for index in 1, 2, 3:
+        spkv("join-vectors", f"--shard={index}/3", "a.h5", "b.h5", f"{index}.h5")
+    spkv("merge", "1.h5", "2.h5", "3.h5", "ab.h5")
+    joined = VectorArchive(tmp_path / "ab.h5")
+    assert (joined.ids, list(joined.skipped)) == (["x", "z"], ["y"])
+    assert_array_equal(joined.read(), [[1, 10], [3, 30]])
