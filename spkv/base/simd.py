@@ -1,146 +1,45 @@
 """Vectors of eight floats for kernels, where the compiler does not vectorise a loop by itself.
 
 They are LLVM's portable vectors, so they compile on any CPU. Indices count elements from the
-start of a C-contiguous float32 array and are not checked.
+start of a C-contiguous float32 array and are not checked. `intrinsics` defines each operation.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import extending, njit, types
-from numba.core import cgutils
-from numba.cpython.unsafe import numbers
-from numba.extending import models, register_model
+
+from spkv.base.arrays import Array
+from spkv.base.jit import inlined, intrinsic
 
 LANES = 8
+CACHE_LINE = 64  # bytes
 
-# Typed as Any because numba's own annotations mistake the arguments.
-intrinsic: Any = extending.intrinsic
-trailing_zeros: Any = numbers.trailing_zeros
-
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-
-
-class _VectorType(types.Type):
-    pass
-
-
-_vector = _VectorType("float32x8")
-
-
-@register_model(_VectorType)
-def _vector_model(manager: Any, numba_type: Any) -> Any:
-    return models.PrimitiveModel(manager, numba_type, _FLOATS)
+load = intrinsic("load")
+store = intrinsic("store")
+splat = intrinsic("splat")
+multiply_add = intrinsic("multiply_add")
+maximum = intrinsic("maximum")
+largest_lane = intrinsic("largest_lane")
+sum_of_lanes = intrinsic("sum_of_lanes")
+lanes_at_least = intrinsic("lanes_at_least")
+add_pair_products = intrinsic("add_pair_products")
+to_floats = intrinsic("to_floats")
+trailing_zeros = intrinsic("trailing_zeros")
+count_ones = intrinsic("count_ones")
 
 
 def padded(size: int, multiple: int = LANES) -> int:
     return -(-size // multiple) * multiple
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
+def aligned(values: Array) -> Array:
+    """A copy in which no vector straddles two cache lines, which would take two loads."""
+    room = np.empty(values.nbytes + CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % CACHE_LINE
+    copy = room[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy
 
 
-def _call(name: str, result: Any, *leading: Any, flags: tuple[str, ...]) -> Callable[..., Any]:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        values = [*leading, *arguments]
-        function_type = ir.FunctionType(result, [value.type for value in values])
-        name_for_type = f"llvm.{name}.v{LANES}f32"
-        function = cgutils.get_or_insert_function(builder.module, function_type, name_for_type)
-        return builder.call(function, values, fastmath=flags)
-
-    return generate
-
-
-@intrinsic
-def load(_typing: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_FLOATS)
-
-    return (_vector(array, types.intp), generate) if array.dtype == types.float32 else None
-
-
-@intrinsic
-def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
-
-    signature = types.void(array, types.intp, _vector)
-    return (signature, generate) if array.dtype == types.float32 else None
-
-
-@intrinsic
-def splat(_typing: Any, value: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_FLOATS(ir.Undefined), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _INTEGERS(None))
-
-    return _vector(types.float32), generate
-
-
-@intrinsic
-def multiply_add(_typing: Any, a: Any, b: Any, c: Any) -> Any:
-    return _vector(_vector, _vector, _vector), _call("fmuladd", _FLOATS, flags=())
-
-
-@intrinsic
-def maximum(_typing: Any, a: Any, b: Any) -> Any:
-    return _vector(_vector, _vector), _call("maxnum", _FLOATS, flags=("nnan", "nsz"))
-
-
-@intrinsic
-def largest_lane(_typing: Any, vector: Any) -> Any:
-    return types.float32(_vector), _call("vector.reduce.fmax", ir.FloatType(), flags=("nnan",))
-
-
-@intrinsic
-def sum_of_lanes(_typing: Any, vector: Any) -> Any:
-    zero = ir.FloatType()(-0.0)
-    return types.float32(_vector), _call("vector.reduce.fadd", zero.type, zero, flags=("reassoc",))
-
-
-@intrinsic
-def lanes_at_least(_typing: Any, a: Any, b: Any) -> Any:
-    """A mask whose bit i says that lane i of `a` is no less than that of `b`."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        mask = builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(LANES))
-        return builder.zext(mask, ir.IntType(64))
-
-    return types.int64(_vector, _vector), generate
-
-
-@intrinsic
-def add_pair_products(_typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """AVX2 only. With each lane of `a` and `b` two int16, and of `c` an int32: a₀b₀ + a₁b₁ + c."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        halves = ir.VectorType(ir.IntType(16), 2 * LANES)
-        function_type = ir.FunctionType(_INTEGERS, [halves, halves])
-        name = "llvm.x86.avx2.pmadd.wd"
-        function = cgutils.get_or_insert_function(builder.module, function_type, name)
-        products = builder.call(function, [builder.bitcast(x, halves) for x in arguments[:2]])
-        total = builder.add(products, builder.bitcast(arguments[2], _INTEGERS))
-        return builder.bitcast(total, _FLOATS)
-
-    return _vector(_vector, _vector, _vector), generate
-
-
-@intrinsic
-def to_floats(_typing: Any, integers: Any) -> Any:
-    """Convert lanes that hold int32."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.sitofp(builder.bitcast(arguments[0], _INTEGERS), _FLOATS)
-
-    return _vector(_vector), generate
-
-
-@njit(inline="always")
+@inlined
 def exp_of_negative(x: np.float32) -> np.float32:
     """e^x for x <= 0, within 1e-6 of it, in operations that vectorise (libm's exp does not)."""
     power = max(x, np.float32(-80)) * np.float32(1.4426950408889634)  # e^x = 2^power
