@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,8 +22,6 @@ from spkv.io.wav_scp import AudioSource
 
 log = logging.getLogger(__name__)
 
-BATCH_BYTES = 2 << 20
-
 
 @dataclass
 class _Tally:
@@ -41,7 +38,8 @@ def extract_archive(
     key, tally = front_end_key(options), _Tally()
     with keep_journal(out) as journal, write_archive(out, "features", key, lineage) as writer:
         writer.notes.update(front_end_notes(options))
-        _write_batches(_extract_all(sources, options, journal, writer.skipped, tally), writer)
+        journal.follow(writer.draft)
+        _extract_all(sources, options, journal, writer, tally)
         forget_decoded()
         _log_summary(tally, len(writer.ids), options)
         if writer.skipped:
@@ -65,33 +63,32 @@ def _extract_all(
     sources: dict[str, AudioSource],
     options: FrontEnd,
     journal: Journal,
-    bad: dict[str, str],
+    writer: ArchiveWriter,
     tally: _Tally,
-) -> Iterator[tuple[str, Extracted]]:
-    """Yield the good recordings in order, and enter the others in `bad` with the reason."""
+) -> None:
+    """Write the good recordings in order, and enter the others as skipped, with the reason."""
     key = front_end_key(options)
 
-    def attempt(source: AudioSource) -> tuple[Extracted | str, bool]:
+    def attempt(source: AudioSource) -> tuple[str, Extracted | str, bool]:
         digest = digest_json([key, __version__, source.stamp()])
         if kept := journal.find(digest):
-            return kept, True
+            return digest, kept, True
         try:
-            entry = _extract(source, options)
+            return digest, _extract(source, options), False
         except UserError as error:
-            return str(error), False
-        journal.add(digest, entry)
-        return entry, False
+            return digest, str(error), False
 
     results = progress(parallel_map(attempt, sources.values()), len(sources), "recordings")
-    for name, (result, reused) in zip(sources, results, strict=True):
+    for name, (digest, result, reused) in zip(sources, results, strict=True):
         if isinstance(result, str):
-            bad[name] = result
+            writer.skipped[name] = result
             log.warning(f"Bad recording {quoted(name)}: {result}")
             continue
+        writer.add([name], [result.frames])
+        journal.add(digest, result, writer.flush())
         tally.frames += len(result.frames)
         tally.reused += reused
         tally.rates[result.stored_rate] += 1
-        yield name, result
 
 
 def _extract(source: AudioSource, options: FrontEnd) -> Extracted:
@@ -101,16 +98,6 @@ def _extract(source: AudioSource, options: FrontEnd) -> Extracted:
         return Extracted(compute_features(samples.pop(), options), stored_rate)
     except UserError as error:
         raise UserError(f"{source.name}: {error}") from None
-
-
-def _write_batches(entries: Iterator[tuple[str, Extracted]], writer: ArchiveWriter) -> None:
-    batch, size = {}, 0
-    for name, entry in entries:
-        batch[name] = entry.frames
-        if (size := size + entry.frames.nbytes) >= BATCH_BYTES:
-            writer.add(list(batch), list(batch.values()))
-            batch, size = {}, 0
-    writer.add(list(batch), list(batch.values()))
 
 
 def _log_summary(tally: _Tally, recordings: int, options: FrontEnd) -> None:

@@ -1,11 +1,13 @@
 """Streaming writes of archives, and merging them by reference."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -15,23 +17,70 @@ from spkv.base.arrays import Array
 from spkv.base.errors import UserError, examples, quoted
 from spkv.gmm.model import Statistics
 from spkv.io.archive import ARCHIVE_TYPES, Archive, first_non_finite
-from spkv.io.header import Header, create_hdf5
+from spkv.io.header import Header, create_hdf5, draft_of_hdf5, edit_hdf5
 from spkv.io.keys import require_key
 from spkv.io.lineage import Lineage, digest_json
 
-CHUNK_BYTES = 1 << 18
+DATA_START = 4096  # bytes; room for the start of HDF5's own records
+COPY_BYTES = 1 << 20
+
+
+class _Rows:
+    """A dataset's rows as plain bytes, from the stream's present position on."""
+
+    def __init__(self, stream: IO[bytes], num_axes: int) -> None:
+        self.stream, self.start = stream, stream.tell()
+        self.shape = (0,) * num_axes
+        self.digest = xxhash.xxh3_128()
+
+    def append(self, values: Array) -> None:
+        if self.shape[0] and values.shape[1:] != self.shape[1:]:
+            raise ValueError(f"rows of shape {values.shape[1:]} after those of {self.shape[1:]}")
+        self.stream.write(values.data)
+        self.digest.update(values.data)
+        self.shape = (self.shape[0] + len(values), *values.shape[1:])
+
+    def adopt(self, file: h5py.File, name: str) -> None:
+        """Make a dataset of the bytes where they lie, in a file that has nothing else so large."""
+        layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+        dataset = file.create_dataset(name, self.shape, np.float32, dcpl=layout, fill_time="never")
+        if dataset.id.get_offset() != self.start:
+            raise RuntimeError(f"HDF5 put {name} at byte {dataset.id.get_offset()}")
+
+    def copy(self, file: h5py.File, name: str) -> None:
+        dataset = file.create_dataset(name, self.shape, np.float32, fill_time="never")
+        row_bytes = 4 * math.prod(self.shape[1:])
+        step = 1 + COPY_BYTES // max(row_bytes, 1)
+        self.stream.seek(self.start)
+        for first in range(0, self.shape[0], step):
+            count = min(step, self.shape[0] - first)
+            values = np.frombuffer(self.stream.read(count * row_bytes), np.float32)
+            dataset[first : first + count] = values.reshape(count, *self.shape[1:])
 
 
 class ArchiveWriter:
-    """Takes batches in the form in which `Archive.read` gives them."""
+    """Takes batches in the form in which `Archive.read` gives them.
 
-    def __init__(self, file: h5py.File, path: Path, kind: str) -> None:
+    The largest dataset is appended to `draft` as plain bytes, and HDF5 describes it only at the
+    end. That needs no index of chunks in memory, and what is written outlasts a kill.
+    """
+
+    def __init__(self, draft: Path, path: Path, kind: str, streams: ExitStack) -> None:
         self.ids: list[str] = []
         self.skipped: dict[str, str] = {}  # id -> reason
         self.notes: dict[str, Any] = {}
-        self._file, self._path, self._kind = file, path, kind
+        self.draft, self._path, self._kind = draft, path, kind
         self._lengths: list[int] = []
-        self._digests = {name: xxhash.xxh3_128() for name in ARCHIVE_TYPES[kind].DATASETS}
+        with edit_hdf5(draft, "w"):
+            pass
+        self._stream = streams.enter_context(draft.open("r+b"))
+        self._stream.seek(DATA_START)
+        *smaller, (largest, num_axes) = ARCHIVE_TYPES[kind].DATASETS.items()
+        self._rows = {
+            name: _Rows(streams.enter_context(TemporaryFile(dir=draft.parent)), axes)  # noqa: SIM115
+            for name, axes in smaller
+        } | {largest: _Rows(self._stream, num_axes)}
 
     def add(self, ids: Sequence[str], batch: Sequence[Array] | Statistics | Array) -> None:
         if len(ids) != len(batch):
@@ -40,52 +89,49 @@ class ArchiveWriter:
             return
         lengths = [1] * len(ids)
         if isinstance(batch, Statistics):
-            columns = {"zeroth": batch.zeroth, "first": batch.first}
+            self._append("zeroth", batch.zeroth, ids)
+            self._append("first", batch.first, ids)
         elif self._kind == "features":
             lengths = [len(frames) for frames in batch]
-            columns = {"data": batch[0] if len(batch) == 1 else np.concatenate(batch)}
+            for name, frames in zip(ids, batch, strict=True):
+                self._append("data", frames, [name])
         else:
-            columns = {"data": np.asarray(batch)}
-        for name, column in columns.items():
-            with np.errstate(over="ignore"):
-                values = np.ascontiguousarray(column, np.float32)
-            if (bad_row := first_non_finite(values)) is not None:
-                culprit = ids[int(np.searchsorted(np.cumsum(lengths), bad_row, "right"))]
-                raise UserError(
-                    f"{quoted(culprit)} gives NaN or infinity; {self._path} not written"
-                )
-            self._append(name, values)
+            self._append("data", np.asarray(batch), ids)
         self.ids += ids
         self._lengths += lengths
 
-    def _append(self, name: str, values: Array) -> None:
-        if name not in self._file:
-            row = values.shape[1:]
-            chunk = (max(1, CHUNK_BYTES // values[0].nbytes), *row)
-            self._file.create_dataset(
-                name, (0, *row), np.float32, maxshape=(None, *row), chunks=chunk, fill_time="never"
-            )
-        dataset = self._file[name]
-        dataset.resize(len(dataset) + len(values), axis=0)
-        dataset[-len(values) :] = values
-        self._digests[name].update(values.data)
+    def flush(self) -> int:
+        """Hand all rows so far to the system, and return where in `draft` they end."""
+        self._stream.flush()
+        return self._stream.tell()
+
+    def _append(self, name: str, rows: Array, owners: Sequence[str]) -> None:
+        """`owners` has an id for each row, or one for all."""
+        with np.errstate(over="ignore"):
+            values = np.ascontiguousarray(rows, np.float32)
+        if (bad_row := first_non_finite(values)) is not None:
+            culprit = owners[bad_row % len(owners)]
+            raise UserError(f"{quoted(culprit)} gives NaN or infinity; {self._path} not written")
+        self._rows[name].append(values)
 
     def finish(self, key: str, lineage: Lineage) -> None:
-        for name, num_axes in ARCHIVE_TYPES[self._kind].DATASETS.items():
-            if name not in self._file:  # a shard can be empty
-                self._file[name] = np.empty((0,) * num_axes, np.float32)
-        _write_index(self._file, self._kind, self.ids, self._lengths, self.skipped)
-        content = [digest.hexdigest() for digest in self._digests.values()]
+        content = [rows.digest.hexdigest() for rows in self._rows.values()]
         digest = digest_json([content, self.ids, self._lengths, self.skipped])
         header = Header(self._path, self._kind, key, digest, lineage, self.notes)
-        self._file.attrs.update(header.to_attributes())
+        is_large = self.flush() >= 2 * DATA_START
+        alignment = {"alignment_threshold": DATA_START, "alignment_interval": DATA_START}
+        with edit_hdf5(self.draft, "r+", **alignment) as file:
+            for name, rows in reversed(self._rows.items()):
+                rows.adopt(file, name) if is_large and rows.start else rows.copy(file, name)
+            _write_index(file, self._kind, self.ids, self._lengths, self.skipped)
+            file.attrs.update(header.to_attributes())
 
 
 @contextmanager
 def write_archive(path: Path, kind: str, key: str, lineage: Lineage) -> Iterator[ArchiveWriter]:
     """Yield a writer. The archive appears under `path` only if the block succeeds."""
-    with create_hdf5(path, kind) as file:
-        writer = ArchiveWriter(file, path, kind)
+    with draft_of_hdf5(path, kind) as draft, ExitStack() as streams:
+        writer = ArchiveWriter(draft, path, kind, streams)
         yield writer
         writer.finish(key, lineage)
 

@@ -16,7 +16,7 @@ from zlib import crc32
 from spkv.base.errors import UserError
 
 STANDARD_STREAM = Path("-")
-SYNC_SECONDS = 0.5
+SYNC_SECONDS = 0.05
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -107,22 +107,32 @@ def damaged(path: Path) -> UserError:
 @contextmanager
 def create_hdf5(path: Path, kind: str) -> "Iterator[h5py.File]":
     """A new file, written atomically. The caller fills `attrs` from a `Header` last."""
-    import h5py
+    with draft_of_hdf5(path, kind) as draft, edit_hdf5(draft, "w") as file:
+        yield file
 
+
+def draft_of_hdf5(path: Path, kind: str) -> AbstractContextManager[Path]:
+    """`atomic_path`, unless what is in the way should not be replaced."""
     if path == STANDARD_STREAM:
         raise UserError("an HDF5 archive cannot go to standard output; name a file")
     refuse_other_kind(path, kind)
     if path.suffix != ".h5" and not is_hdf5(path):
         refuse_other_content(path, kind)
-    with atomic_path(path) as temporary:
-        file = h5py.File(temporary, "w", locking=False, rdcc_nbytes=0)
-        try:
-            yield file
-        except BaseException:
-            with suppress(OSError, RuntimeError):  # on a full disk closing fails too
-                file.close()
-            raise
-        file.close()
+    return atomic_path(path)
+
+
+@contextmanager
+def edit_hdf5(draft: Path, mode: str, **settings: int) -> "Iterator[h5py.File]":
+    import h5py
+
+    file = h5py.File(draft, mode, locking=False, rdcc_nbytes=0, **settings)
+    try:
+        yield file
+    except BaseException:
+        with suppress(OSError, RuntimeError):  # on a full disk closing fails too
+            file.close()
+        raise
+    file.close()
 
 
 def refuse_other_kind(path: Path, kind: str) -> None:

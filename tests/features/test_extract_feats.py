@@ -3,6 +3,9 @@
 import os
 import resource
 import subprocess
+from contextlib import suppress
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from spkv.features.front_end import compute_features
 from spkv.io.archive import open_archive
 from spkv.io.front_end import front_end_key, front_end_of, read_front_end
 from spkv.io.header import read_header
+from spkv.io.journal import Extracted, keep_journal
 from tests.features.signals import RATE, bursts, load_features, save_audio, save_data, scaled
 from tests.support import ENVIRONMENT, ROOT, write_list
 
@@ -137,13 +141,36 @@ def test_a_rerun_redoes_what_is_mended_changed_or_torn(spkv, tmp_path, entries):
     spkv.fails(*EXTRACT, "data", "out.h5")
     save_audio(tmp_path / "4.wav", bursts(4))
     save_audio(tmp_path / "1.wav", bursts(9))
-    journal = bytearray((tmp_path / "out.h5.checkpoint").read_bytes())
-    journal[1000] ^= 1
-    (tmp_path / "out.h5.checkpoint").write_bytes(journal[:-10])
+    (kept,) = tmp_path.glob("out.h5.checkpoint/*.frames")
+    content = bytearray(kept.read_bytes())
+    content[5000] ^= 1
+    kept.write_bytes(content[:-10])
     assert "Reused 1 recordings" in spkv(*EXTRACT, "data", "out.h5").stderr
     found = load_features(tmp_path / "out.h5").values()
     for frames, seed in zip(found, [0, 9, 2, 3, 4], strict=True):
         np.testing.assert_array_equal(frames, features_of(bursts(seed)))
+
+
+def test_failed_runs_add_to_each_other_and_do_not_pile_up(spkv, tmp_path, entries):
+    names = list(entries)
+    for chosen in (names[:2], names[2:], names[2:], names[2:]):
+        save_data(tmp_path / "data", {name: entries[name] for name in chosen} | {"bad": "no.wav"})
+        spkv.fails(*EXTRACT, "data", "out.h5")
+    assert len(list(tmp_path.glob("out.h5.checkpoint/*.frames"))) == 3
+    save_data(tmp_path / "data", entries)
+    assert "Reused 5 recordings" in spkv(*EXTRACT, "data", "out.h5").stderr
+    assert not (tmp_path / "out.h5.checkpoint").exists()
+
+
+def test_work_is_kept_where_a_file_cannot_have_two_names(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "hardlink_to", Mock(side_effect=PermissionError))
+    entry, digest = Extracted(np.ones((3, 2), np.float32), RATE), "ab" * 16
+    with suppress(KeyboardInterrupt), keep_journal(tmp_path / "out.h5") as journal:
+        journal.follow(tmp_path / "draft")
+        journal.add(digest, entry, 100)
+        raise KeyboardInterrupt
+    with keep_journal(tmp_path / "out.h5") as journal:
+        np.testing.assert_equal(journal.find(digest), entry)
 
 
 def test_work_is_not_reused_under_other_options(spkv, tmp_path, entries):
