@@ -36,6 +36,8 @@ def main() -> NoReturn:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    # Once it has freed a block this large, glibc reuses smaller ones instead of mapping new pages.
+    bytes(16 << 20)
     status = run(sys.argv[1:])
     sys.stderr.flush()
     # Skips the interpreter's slow teardown, in which HDF5 crashes after a failed write.

@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 
-from spkv.base.arrays import Array, add_fields
+from spkv.base.arrays import Array
 from spkv.base.parallel import parallel_map
 from spkv.gmm.defaults import BEAM, VARIANCE_FLOOR
-from spkv.gmm.kernel import GmmSums, Kernel, in_pieces
+from spkv.gmm.kernel import PIECE_FRAMES, GmmSums, Kernel, in_pieces
 from spkv.gmm.model import Gmm
 
 log = logging.getLogger(__name__)
@@ -19,11 +18,13 @@ SPLIT_DISTANCE = 1.2  # Mahalanobis distance from the old mean to each new one
 # Frames per component while the mixture grows, and once it has its full size.
 GROWING_FRAMES, SETTLING_FRAMES = 100, 300
 ITERS_PER_SPLIT = 4
+FEWEST_PIECES = 4  # so that small draws are shared among threads too
 
 
 def accumulate(gmm: Gmm, blocks: Iterable[Array], beam: float = BEAM) -> GmmSums:
     """The E-step over blocks of (T, D) frames."""
-    return reduce(add_fields, parallel_map(Kernel(gmm, beam).sums, blocks), GmmSums.zeros(gmm))
+    kernel = Kernel(gmm, beam)
+    return kernel.total_sums(parallel_map(kernel.moments, blocks))
 
 
 def update(gmm: Gmm, sums: GmmSums, variance_floor: float = VARIANCE_FLOOR) -> Gmm:
@@ -66,8 +67,10 @@ def initialise(
 
     def iterate(gmm: Gmm, frames_per_component: int) -> Gmm:
         count = min(frames_per_component * max(gmm.num_components, 32), len(sample))
-        frames = sample[np.sort(rng.choice(len(sample), count, replace=False))]
-        fitted = _maximise(gmm, accumulate(gmm, in_pieces(frames)), variance_floor)
+        chosen, kernel = np.sort(rng.choice(len(sample), count, replace=False)), Kernel(gmm)
+        pieces = in_pieces(chosen, min(PIECE_FRAMES, -(-count // FEWEST_PIECES)))
+        moments = parallel_map(lambda rows: kernel.moments(sample.take(rows, axis=0)), pieces)
+        fitted = _maximise(gmm, kernel.total_sums(moments), variance_floor)
         return split(fitted, gmm.num_components, rng)
 
     _warn_of_too_few_frames(sample, num_components)

@@ -13,6 +13,7 @@ from spkv.base.jit import CPU_FEATURES, inlined, kernel
 from spkv.base.simd import (
     LANES,
     add_pair_products,
+    aligned,
     largest_lane,
     load,
     maximum,
@@ -58,33 +59,50 @@ def to_fixed_point(packed: Array, expected: Array) -> FixedPoint | None:
     tiled = (
         integers.astype(np.int16).reshape(len(packed) // 2, 2, -1, COLUMNS).transpose(2, 0, 3, 1)
     )
-    panels = np.ascontiguousarray(tiled).view(np.float32)[..., 0]
-    return FixedPoint(panels, steps.astype(np.float32), constants.astype(np.float32))
+    panels = aligned(tiled).view(np.float32)[..., 0]
+    return FixedPoint(panels, *(aligned(row.astype(np.float32)) for row in (steps, constants)))
 
 
 @kernel
 def multiply(design: Array, model: FixedPoint, out: Array) -> None:
     """Fill `out` (T rounded up to ROWS, C) with the log-densities of `design` (T, W)."""
     pairs, steps = _round_frames(design)
-    panels, depth, width = model.panels, pairs.shape[1], out.shape[1]
+    panels, depth = model.panels, pairs.shape[1]
     for panel in range(len(panels)):
-        column = panel * COLUMNS
-        scales = load(model.steps, column), load(model.steps, column + LANES)
-        constants = load(model.constants, column), load(model.constants, column + LANES)
         for t in range(0, len(pairs), ROWS):
             a = b = c = d = splat(0), splat(0)
             for k in range(depth):
-                place = (panel * depth + k) * COLUMNS
-                weights = load(panels, place), load(panels, place + LANES)
+                weights = _weights(panels, panel * depth + k)
                 a = _add_products(a, pairs[np.uint64(t), k], weights)
                 b = _add_products(b, pairs[np.uint64(t + 1), k], weights)
                 c = _add_products(c, pairs[np.uint64(t + 2), k], weights)
                 d = _add_products(d, pairs[np.uint64(t + 3), k], weights)
             for row, sums in enumerate((a, b, c, d)):
-                for half in range(2):
-                    scale = multiply_add(splat(steps[t + row]), scales[half], splat(-0.0))
-                    densities = multiply_add(to_floats(sums[half]), scale, constants[half])
-                    store(out, (t + row) * width + column + half * LANES, densities)
+                _store_densities(sums, steps[t + row], model, panel, out, t + row)
+
+
+@kernel
+def multiply_narrow(design: Array, model: FixedPoint, out: Array) -> None:
+    """As `multiply`, with one frame and four panels to a tile. That is faster where the panels
+    fit the first cache, as a GMM's do. C is a multiple of 4 COLUMNS."""
+    pairs, steps = _round_frames(design)
+    panels, depth = model.panels, pairs.shape[1]
+    for first in range(0, len(panels), 4):
+        for t in range(len(design)):
+            a = b = c = d = splat(0), splat(0)
+            for k in range(depth):
+                pair, place = pairs[t, k], first * depth + k
+                a = _add_products(a, pair, _weights(panels, place))
+                b = _add_products(b, pair, _weights(panels, place + depth))
+                c = _add_products(c, pair, _weights(panels, place + 2 * depth))
+                d = _add_products(d, pair, _weights(panels, place + 3 * depth))
+            for panel, sums in enumerate((a, b, c, d)):
+                _store_densities(sums, steps[t], model, first + panel, out, t)
+
+
+@inlined
+def _weights(panels: Array, row: int) -> Any:
+    return load(panels, row * COLUMNS), load(panels, row * COLUMNS + LANES)
 
 
 @inlined
@@ -92,6 +110,17 @@ def _add_products(sums: Any, pair: np.float32, weights: Any) -> Any:
     frame = splat(pair)
     left = add_pair_products(frame, weights[0], sums[0])
     return left, add_pair_products(frame, weights[1], sums[1])
+
+
+@inlined
+def _store_densities(
+    sums: Any, step: np.float32, model: FixedPoint, panel: int, out: Array, t: int
+) -> None:
+    for half in range(2):
+        column = panel * COLUMNS + half * LANES
+        scale = multiply_add(splat(step), load(model.steps, column), splat(-0.0))
+        densities = multiply_add(to_floats(sums[half]), scale, load(model.constants, column))
+        store(out, t * out.shape[1] + column, densities)
 
 
 @kernel

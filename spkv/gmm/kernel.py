@@ -5,7 +5,7 @@ in float32 or `fixed_point`. One compiled pass then keeps the components near ea
 Frames are first standardised to z, so that a large mean does not swamp a small spread.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,10 @@ from spkv.gmm.model import Gmm, Statistics
 
 TOP_BEAM = 16.0  # wider, since another model may favour what this one finds unlikely
 PIECE_FRAMES = 4096  # float32 sums are flushed to float64 this often
+BLOCK_DENSITIES = 1 << 17  # floats that one product gives, so that they stay in the cache
 _NEVER = -1e36  # the log-density of a padding component
+
+Moments = tuple[Array, float]  # (C, W) posterior-weighted sums of [1, z, z²]; the log-likelihood
 
 
 @dataclass(frozen=True)
@@ -99,20 +102,26 @@ class Kernel:
         return self._posteriors(self._expand(frames), 0.0).top(1)[0][:, 0]
 
     def sums(self, frames: Array) -> GmmSums:
-        dimension = self.gmm.dimension
-        moments, log_likelihood = self._moments(frames, 2 * dimension + 1)
-        zeroth, first, second = np.split(moments, [1, 1 + dimension], axis=1)
+        return self.total_sums([self.moments(frames)])
+
+    def moments(self, frames: Array) -> Moments:
+        """The part of `sums` that threads should share out."""
+        return self._add_up(self._moments(frames, 2 * self.gmm.dimension + 1))
+
+    def total_sums(self, parts: Iterable[Moments]) -> GmmSums:
+        moments, log_likelihood = self._add_up(parts)
+        ends = 1, 1 + self.gmm.dimension, 1 + 2 * self.gmm.dimension
+        zeroth, first, second, _ = np.split(moments, ends, axis=1)
         scale, means = self._scale.astype(float), self._standardised_means(self.gmm)
         second = (second - 2 * means * first + zeroth * means**2) / scale**2
         return GmmSums(zeroth[:, 0], (first - zeroth * means) / scale, second, log_likelihood)
 
     def statistics(self, recordings: Sequence[Array]) -> Statistics:
-        zeroth = np.empty((len(recordings), self.gmm.num_components), np.float32)
-        first = np.empty((len(recordings), *self.gmm.means.shape), np.float32)
+        zeroth = np.zeros((len(recordings), self.gmm.num_components), np.float32)
+        first = np.zeros((len(recordings), *self.gmm.means.shape), np.float32)
         for n, frames in enumerate(recordings):
-            moments, _ = self._moments(frames, self.gmm.dimension + 1)
-            zeroth[n] = moments[:, 0]
-            first[n] = moments[:, 1:] / self._scale + moments[:, :1] * self._centre
+            for sums, _ in self._moments(frames, self.gmm.dimension + 1):
+                loops.add_statistics(sums, self._centre, self._scale, zeroth[n], first[n])
         return Statistics(zeroth, first)
 
     def shortlist(self, frames: Array, count: int) -> Shortlist:
@@ -149,20 +158,31 @@ class Kernel:
         return loops.expand(frames, self._centre, self._scale, self._width)
 
     def _posteriors(self, design: Array, beam: float) -> Posteriors:
-        if self._rounded is None or beam >= EXACT_BEAM:
-            return Posteriors(*loops.float_posteriors(design, self._packed, float(beam)))
-        return Posteriors(*loops.fixed_posteriors(design, self._rounded, float(beam)))
+        if self._rounded is not None and beam < EXACT_BEAM:
+            return Posteriors(*loops.posteriors(design, self._rounded, float(beam)))
+        size = max(loops.BLOCK_FRAMES, BLOCK_DENSITIES // self._packed.shape[1])
+        blocks = in_pieces(design, size) if len(design) else [design]
+        parts = [loops.posteriors(block @ self._packed, None, float(beam)) for block in blocks]
+        if len(parts) == 1:
+            return Posteriors(*parts[0])
+        offsets, *others = zip(*parts, strict=True)
+        counts = np.concatenate([[0], *map(np.diff, offsets)])
+        return Posteriors(counts.cumsum(), *map(np.concatenate, others))
 
-    def _moments(self, frames: Array, columns: int) -> tuple[Array, float]:
-        """(C, columns) posterior-weighted sums of [1, z, z²], and the log-likelihood."""
-        total, log_likelihood = np.zeros((self.gmm.num_components, padded(columns))), 0.0
-        for piece in in_pieces(frames):
-            design, sums = self._expand(piece), np.zeros(total.shape, np.float32)
-            found = self._posteriors(design, self._beam)
-            loops.add_frames(found.offsets, found.components, found.values, design, sums)
+    def _add_up(self, parts: Iterable[Moments]) -> Moments:
+        total, log_likelihood = np.zeros((self.gmm.num_components, self._width)), 0.0
+        for sums, part in parts:
             total += sums
-            log_likelihood += found.log_likelihoods.sum()
-        return total[:, :columns], log_likelihood
+            log_likelihood += part
+        return total, log_likelihood
+
+    def _moments(self, frames: Array, columns: int) -> Iterator[Moments]:
+        """Those of each piece, in float32, for at least the first `columns`."""
+        shape = self.gmm.num_components, padded(columns)
+        for design in map(self._expand, in_pieces(frames)):
+            found = self._posteriors(design, self._beam)
+            sums = loops.sum_frames(found.offsets, found.components, found.values, design, shape)
+            yield sums, found.log_likelihoods.sum()
 
     def _standardised_means(self, gmm: Gmm) -> Array:
         return (gmm.means - self._centre) * self._scale

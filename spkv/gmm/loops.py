@@ -7,9 +7,10 @@ Posteriors are sparse: frame t has `components[k]` with `values[k]` for k from `
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.jit import inlined, kernel
+from spkv.base.jit import kernel
 from spkv.base.simd import (
     LANES,
+    count_ones,
     exp_of_negative,
     lanes_at_least,
     largest_lane,
@@ -21,13 +22,14 @@ from spkv.base.simd import (
     sum_of_lanes,
     trailing_zeros,
 )
-from spkv.gmm.fixed_point import FixedPoint, multiply
+from spkv.gmm.fixed_point import FixedPoint, multiply_narrow
 
 SparseRows = tuple[Array, Array, Array, Array]
 
 BLOCK_FRAMES = 256
-ROUNDED_FRAMES = 48  # the integer product repacks nothing, so its blocks can stay in cache
+CACHED_FRAMES = 48  # whose log-densities stay in the cache
 MASK_BITS = 64  # the number of components is padded to a multiple of this
+AT_ONCE = 4  # bits taken from a mask between two branches
 FARTHEST = 1e6  # standard deviations; clipping there keeps squares finite
 
 
@@ -48,37 +50,27 @@ def expand(frames: Array, centre: Array, scale: Array, width: int) -> Array:
 
 
 @kernel
-def float_posteriors(design: Array, packed: Array, beam: float) -> SparseRows:
-    return _posteriors(design, packed, None, packed.shape[1], beam)
-
-
-@kernel
-def fixed_posteriors(design: Array, rounded: FixedPoint, beam: float) -> SparseRows:
-    return _posteriors(design, None, rounded, len(rounded.steps), beam)
-
-
-@inlined
-def _posteriors(
-    design: Array, packed: Array | None, rounded: FixedPoint | None, num_columns: int, beam: float
-) -> SparseRows:
+def posteriors(rows: Array, rounded: FixedPoint | None, beam: float) -> SparseRows:
     """Offsets, components, values and (T,) log-likelihoods, keeping all within `beam` nats.
 
-    The model comes in one of its two forms; numba compiles only the branch of that one.
+    `rows` is the (T, W) design of a `rounded` model, or without one the (T, C) log-densities.
     """
-    num_frames, block_frames = len(design), BLOCK_FRAMES if rounded is None else ROUNDED_FRAMES
+    num_frames, num_columns = rows.shape
+    if rounded is not None:
+        num_columns = len(rounded.steps)
+        products = np.empty((CACHED_FRAMES, num_columns), np.float32)
     offsets = np.zeros(num_frames + 1, np.int64)
     log_likelihoods = np.empty(num_frames)
-    components = np.empty(32 * num_frames + num_columns, np.int32)
+    components = np.empty(32 * num_frames + num_columns + AT_ONCE, np.int32)
     values = np.empty(len(components), np.float32)
-    block = np.empty((block_frames, num_columns), np.float32)
-    for start in range(0, num_frames, block_frames):
-        stop = min(start + block_frames, num_frames)
-        if packed is not None:
-            np.dot(design[start:stop], packed, block[: stop - start])
+    for start in range(0, num_frames, CACHED_FRAMES):
+        stop = min(start + CACHED_FRAMES, num_frames)
+        block = rows[start:stop]
         if rounded is not None:
-            multiply(design[start:stop], rounded, block)
+            multiply_narrow(block, rounded, products)
+            block = products
         for t in range(start, stop):
-            if offsets[t] + num_columns > len(values):
+            if offsets[t] + num_columns + AT_ONCE > len(values):
                 components = np.concatenate((components, components))
                 values = np.concatenate((values, values))
             offsets[t + 1], log_likelihoods[t] = _keep_likely(
@@ -97,21 +89,28 @@ def _keep_likely(
     row: Array, beam: np.float32, components: Array, values: Array, end: int
 ) -> tuple[int, float]:
     """Append the row's entries within the beam, less its maximum. Returns (new end, maximum)."""
-    even, odd = load(row, 0), load(row, LANES)
-    for c in range(2 * LANES, len(row), 2 * LANES):
-        even, odd = maximum(even, load(row, c)), maximum(odd, load(row, c + LANES))
-    best = largest_lane(maximum(even, odd))
-    threshold = splat(best - beam)
+    peaks = load(row, 0)
+    for base in range(0, len(row), MASK_BITS):
+        peak = load(row, base)
+        for c in range(LANES, MASK_BITS, LANES):
+            peak = maximum(peak, load(row, base + c))
+        peaks = maximum(peaks, peak)
+    best = largest_lane(peaks)
+    threshold, start = splat(best - beam), end
     for base in range(0, len(row), MASK_BITS):
         mask = 0
         for c in range(0, MASK_BITS, LANES):
             mask |= lanes_at_least(load(row, base + c), threshold) << c
-        while mask:
-            component = np.uint64(base + trailing_zeros(mask))  # unsigned: no wrap-around test
-            components[np.uint64(end)] = component
-            values[np.uint64(end)] = row[component] - best
-            end += 1
-            mask &= mask - 1
+        place, end = end, end + count_ones(mask)
+        while True:  # what is written past `end` is overwritten, which beats a branch for each bit
+            for k in range(AT_ONCE):
+                components[np.uint64(place + k)] = base + trailing_zeros(mask)
+                mask &= mask - 1
+            if not mask:
+                break
+            place += AT_ONCE
+    for k in range(np.uint64(start), np.uint64(end)):  # unsigned: no wrap-around test
+        values[k] = row[np.uint32(components[k])] - best
     return end, best
 
 
@@ -126,11 +125,11 @@ def _normalise(values: Array, start: int, stop: int) -> np.float32:
 
 
 @kernel
-def add_frames(
-    offsets: Array, components: Array, values: Array, design: Array, sums: Array
-) -> None:
-    """sums[c] += Σ_t γ_t(c) design[t], over as many columns as `sums` (C, W) has."""
-    width = sums.shape[1]
+def sum_frames(
+    offsets: Array, components: Array, values: Array, design: Array, shape: tuple[int, int]
+) -> Array:
+    """Σ_t γ_t(c) design[t] for each c, over as many columns as `shape` (C, W) has."""
+    sums, width = np.zeros(shape, np.float32), shape[1]
     for t in range(len(design)):
         source = t * design.shape[1]
         for k in range(np.uint64(offsets[t]), np.uint64(offsets[t + 1])):
@@ -138,6 +137,18 @@ def add_frames(
             for w in range(0, width, LANES):
                 total = multiply_add(weight, load(design, source + w), load(sums, target + w))
                 store(sums, target + w, total)
+    return sums
+
+
+@kernel
+def add_statistics(sums: Array, centre: Array, scale: Array, zeroth: Array, first: Array) -> None:
+    """Add sums of [1, z] to those of 1 and of the frames before they were standardised."""
+    spread = np.float32(1) / scale
+    for c in range(len(sums)):
+        count, linear, total = sums[c, 0], sums[c, 1:], first[c]
+        zeroth[c] += count
+        for d in range(len(centre)):
+            total[d] += linear[d] * spread[d] + count * centre[d]
 
 
 @kernel
