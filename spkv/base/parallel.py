@@ -65,3 +65,38 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def parallel_map_of_brief(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
+    """As `parallel_map`, for items of a few milliseconds. The caller is one of the workers, since
+    one more thread, woken for each result, would keep taking a core and Python's lock."""
+    if _threads == 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(_threads - 1)
+    pending: deque[tuple[Future[Result], Item]] = deque()
+
+    def oldest() -> Result:
+        for index in range(len(pending)):
+            future, item = pending[index]
+            if pending[0][0].done():
+                break
+            if future.cancel():  # no other thread has begun it
+                pending[index] = (future := Future()), item
+                try:
+                    future.set_result(work(item))
+                except Exception as error:  # raised in its turn
+                    future.set_exception(error)
+        return pending.popleft()[0].result()
+
+    try:
+        for item in items:
+            pending.append((pool.submit(work, item), item))
+            if len(pending) > 3 * _threads:
+                yield oldest()
+        while pending:
+            yield oldest()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spkv import __version__
 from spkv.base.errors import UserError, quoted
-from spkv.base.parallel import parallel_map
+from spkv.base.parallel import parallel_map_of_brief
 from spkv.base.shard import WHOLE, Shard
 from spkv.cli.stage import progress
 from spkv.features.front_end import compute_features, require_usable
@@ -78,7 +78,7 @@ def _extract_all(
         except UserError as error:
             return digest, str(error), False
 
-    results = progress(parallel_map(attempt, sources.values()), len(sources), "recordings")
+    results = progress(parallel_map_of_brief(attempt, sources.values()), len(sources), "recordings")
     for name, (digest, result, reused) in zip(sources, results, strict=True):
         if isinstance(result, str):
             writer.skipped[name] = result
