@@ -7,8 +7,8 @@ import click
 from spkv.cli.options import INPUT, InputPath, OutputPath, utts_option
 from spkv.cli.stage import pass_lineage, stage
 from spkv.io.exchange.convert import Conversion
-from spkv.io.exchange.kaldi_tables import read_script
-from spkv.io.exchange.specifiers import Specifier, parse_input, parse_output
+from spkv.io.exchange.kaldi_tables import files_of_script
+from spkv.io.exchange.specifiers import parse_input, parse_output
 from spkv.io.header import digest_of
 from spkv.io.lineage import Lineage, digest_json
 
@@ -29,7 +29,7 @@ class Source(InputPath):
         if not (path in self._scripts and path.is_file()):
             return digest_of(path)
         stamps = {}
-        for file in {line.source for line in read_script(Specifier("scp", path))}:
+        for file in files_of_script(path):
             with suppress(OSError):
                 stamps[file] = (status := Path(file).stat()).st_size, status.st_mtime_ns
         return digest_json([digest_of(path), stamps])

@@ -7,6 +7,7 @@ archive that is cut short for a whole one and trust the sizes in a damaged one.
 import math
 import re
 import struct
+from functools import lru_cache
 from io import BufferedReader
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -26,7 +27,8 @@ _PLAIN = {b"FM": ("<f4", 2), b"DM": ("<f8", 2), b"FV": ("<f4", 1), b"DV": ("<f8"
 _COMPRESSED = {b"CM": (1, 8), b"CM2": (2, 0), b"CM3": (1, 0)}
 _BLANK = re.compile(rb"\s")
 _CLOSING_BRACKET = re.compile(rb"\]")
-_VECTOR_HEAD = re.compile(rb"(\S{1,%d}) \0BFV \x04(....)" % LONGEST_TOKEN, re.DOTALL)
+_VECTOR_MARK = BINARY_MARK + b"FV \x04"
+_VECTOR_HEAD = re.compile(rb"(\S{1,%d}) %b(....)" % (LONGEST_TOKEN, _VECTOR_MARK), re.DOTALL)
 _GMM_FIELDS = (b"<GCONSTS>", b"<WEIGHTS>", b"<MEANS_INVVARS>", b"<INV_VARS>")
 
 
@@ -53,6 +55,17 @@ def read_vector_run(stream: BufferedReader) -> tuple[list[bytes], Array]:
         match = _VECTOR_HEAD.match(ahead, end)
     stream.read(end)
     return ids, np.frombuffer(b"".join(rows), "<f4").reshape(len(ids), size // 4)
+
+
+def read_object(stream: BufferedReader) -> Array:
+    """A matrix or a vector, in either mode. Binary float vectors come by the million, so they
+    have a short cut."""
+    ahead = stream.peek(1)
+    if ahead.startswith(_VECTOR_MARK) and len(ahead) >= (start := len(_VECTOR_MARK) + 4):
+        end = start + 4 * int.from_bytes(ahead[start - 4 : start], "little")
+        if end <= len(ahead):
+            return np.frombuffer(stream.read(end), "<f4", -1, start).copy()  # which aligns it
+    return read_array(stream, read_mode(stream))
 
 
 def read_mode(stream: BufferedReader) -> bool:
@@ -85,12 +98,16 @@ def read_array(stream: BufferedReader, binary: bool) -> Array:
 def encode_array(values: Array, binary: bool) -> bytes:
     """Single precision. Nine digits give the same numbers back from text."""
     if binary:
-        sizes = b"".join(struct.pack("<Bi", 4, size) for size in values.shape)
-        token = b"FM " if values.ndim == 2 else b"FV "
-        return token + sizes + values.astype("<f4", copy=False).tobytes()
+        return _binary_head(values.shape) + values.astype("<f4", copy=False).tobytes()
     row = " %.9g" * values.shape[-1]
     body = f"\n {row}" * len(values) if values.ndim == 2 else row
     return f" [{body % tuple(values.ravel().tolist())} ]\n".encode()
+
+
+@lru_cache(maxsize=1)
+def _binary_head(shape: tuple[int, ...]) -> bytes:
+    token = b"FM " if len(shape) == 2 else b"FV "
+    return token + b"".join(struct.pack("<Bi", 4, size) for size in shape)
 
 
 def encode_compressed(matrix: Array) -> bytes:

@@ -17,11 +17,12 @@ from spkv.io.atomic import STANDARD_STREAM, atomic_path, atomic_text
 from spkv.io.exchange import kaldi_objects as objects
 from spkv.io.exchange.numpy_files import read_npy
 from spkv.io.exchange.specifiers import Specifier
-from spkv.io.lists import read_keyed
+from spkv.io.lists import read_keyed, read_lines
 
 Entry = tuple[str, Array]
 
 BUFFER_BYTES = 1 << 15
+WRITE_BYTES = 1 << 18
 
 _SPAN = r"(?::|[0-9]{1,9}:[0-9]{1,9})"
 _LOCATION = re.compile(rf"(.*?)(?::([0-9]{{1,18}}))?(?:\[({_SPAN}(?:,{_SPAN})?)\])?", re.DOTALL)
@@ -57,7 +58,7 @@ def open_output(target: Specifier) -> Iterator[IO[bytes]]:
     elif target.path == STANDARD_STREAM:
         yield sys.stdout.buffer
     else:
-        with atomic_path(target.path) as temporary, temporary.open("wb") as stream:
+        with atomic_path(target.path) as temporary, temporary.open("wb", WRITE_BYTES) as stream:
             yield stream
 
 
@@ -68,7 +69,7 @@ def read_ark(source: Specifier) -> Iterator[Entry]:
             while token := objects.read_token(stream):
                 name = token.decode("utf-8-sig")
                 place = f"entry {quoted(name)}"
-                yield name, (values := objects.read_array(stream, objects.read_mode(stream)))
+                yield name, (values := objects.read_object(stream))
                 place = f"after entry {quoted(name)}"
                 if values.ndim == 1 and stream.peek(1)[:1] != b"\n":  # a binary vector
                     ids, rows = objects.read_vector_run(stream)
@@ -88,11 +89,20 @@ def read_script(source: Specifier) -> list[ScriptLine]:
             spool.flush()
             path = Path(spool.name)
         entries = read_keyed(path, "recording archive:offset")
-    lines = []
-    for name, (number, location) in entries.items():
-        file, offset, spans = cast(re.Match[str], _LOCATION.fullmatch(location)).groups()
-        lines.append(ScriptLine(name, number, file, int(offset or 0), spans or ""))
-    return lines
+    return [ScriptLine(name, line, *_locate(place)) for name, (line, place) in entries.items()]
+
+
+def files_of_script(path: Path) -> set[str]:
+    """What the lines name, without the checks of `read_script`."""
+    return {_locate(line.split(maxsplit=1)[-1])[0] for _, line in read_lines(path)}
+
+
+def _locate(location: str) -> tuple[str, int, str]:
+    file, _, offset = location.rpartition(":")
+    if file and offset.isascii() and offset.isdigit() and len(offset) <= 18:  # the pattern is slow
+        return file, int(offset), ""
+    file, offset, spans = cast(re.Match[str], _LOCATION.fullmatch(location)).groups()
+    return file, int(offset or 0), spans or ""
 
 
 def read_scripted(
@@ -111,14 +121,14 @@ def read_scripted(
                 for line in run:
                     if source.endswith("|"):
                         with open_input(STANDARD_STREAM, source[:-1]) as pipe:
-                            values = objects.read_array(pipe, objects.read_mode(pipe))
+                            values = objects.read_object(pipe)
                     elif source.endswith(".npy"):
                         values = read_npy(Path(source))
                     else:
                         stream = stream or stack.enter_context(Path(source).open("rb"))
                         stream.seek(line.offset)
-                        values = objects.read_array(stream, objects.read_mode(stream))
-                    yield line.name, _cut(values, line.spans)
+                        values = objects.read_object(stream)
+                    yield line.name, _cut(values, line.spans) if line.spans else values
     except (objects.Malformed, OSError) as error:
         assert line is not None
         cause = error.strerror if isinstance(error, OSError) else error
@@ -135,14 +145,14 @@ def write_ark(target: Specifier, entries: Iterable[Entry], compress: bool) -> No
     if not compress:
         encode = lambda values: objects.encode_array(values, not target.text)  # noqa: E731
     mark = b"" if target.text else objects.BINARY_MARK
-    position = 0
+    position, ark = 0, str(target.path)
     with ExitStack() as stack:
         script = stack.enter_context(atomic_text(target.script)) if target.script else None
         with open_output(target) as stream:
             for name, values in entries:
                 position += stream.write(f"{name} ".encode())
                 if script:
-                    script.write(f"{name} {target.path}:{position}\n")
+                    script.write(f"{name} {ark}:{position}\n")
                 position += stream.write(mark + encode(values))
             if script and target.script and target.script != STANDARD_STREAM:
                 script.flush()
@@ -153,7 +163,7 @@ def write_ark(target: Specifier, entries: Iterable[Entry], compress: bool) -> No
 
 def _cut(values: Array, spans: str) -> Array:
     """Apply `first:last` or `first:last,first:last`, whose ends are included."""
-    for axis, span in enumerate(spans.split(",") if spans else ()):
+    for axis, span in enumerate(spans.split(",")):
         if span == ":":
             continue
         first, last = map(int, span.split(":"))
