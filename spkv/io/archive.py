@@ -18,6 +18,8 @@ from spkv.io.lists import read_ids, require_some
 
 Batch = TypeVar("Batch")
 
+IDS_AT_ONCE = 4096
+
 
 class Archive(ABC, Generic[Batch]):
     """An open archive, or a selection from one. Positions count within the selection."""
@@ -32,7 +34,7 @@ class Archive(ABC, Generic[Batch]):
         self.header.require_kind(self.KIND)
         _require_parts(self.header)
         try:
-            self.ids: list[str] = self.file["ids"].asstr()[()].tolist()
+            self.ids: list[str] = _read_ids(self.file["ids"].asstr())
             # Recordings that --skip-bad left out, each with the reason.
             self.skipped: dict[str, str] = dict(self.file["skipped"].asstr()[()].tolist())
             self.datasets = {name: self.file[name] for name in self.DATASETS}
@@ -216,6 +218,12 @@ def open_archive(path: Path, *kinds: str) -> Archive[Any]:
     header = read_header(path)
     header.require_kind(*(kinds or ARCHIVE_TYPES))
     return ARCHIVE_TYPES[header.kind](path)
+
+
+def _read_ids(stored: Any) -> list[str]:
+    """A few at a time, since each is held three times over while it is converted."""
+    starts = range(0, len(stored), IDS_AT_ONCE)
+    return [name for start in starts for name in stored[start : start + IDS_AT_ONCE]]
 
 
 def _require_parts(merged: Header) -> None:

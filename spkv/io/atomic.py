@@ -16,7 +16,8 @@ from zlib import crc32
 from spkv.base.errors import UserError
 
 STANDARD_STREAM = Path("-")
-SYNC_SECONDS = 0.05
+# How often a growing file is looked at, and by how much it must have grown to be synced.
+SYNC_SECONDS, SYNC_BYTES = 0.05, 4 << 20
 
 
 @contextmanager
@@ -56,9 +57,12 @@ def _synced(path: Path) -> Iterator[None]:
     failures: list[OSError] = []
 
     def sync_until_done() -> None:
+        synced = 0
         try:
             while not done.wait(SYNC_SECONDS):
-                os.fsync(written)
+                if (size := os.fstat(written.fileno()).st_size) >= synced + SYNC_BYTES:
+                    os.fsync(written)
+                    synced = size
         except OSError as error:  # the system reports a lost write only once
             failures.append(error)
 
