@@ -93,8 +93,8 @@ def _load_extension(name: str) -> Any:
     if loaded := sys.modules.get(full_name := f"numba.{name}"):
         return loaded
     spec = spec_from_file_location(full_name, _extension_file(name))
-    assert spec
-    module = module_from_spec(spec)
+    assert spec and spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
     sys.modules.pop(full_name, None)  # so that numba, if it comes later, imports it as its own
     return module
 
