@@ -16,31 +16,32 @@ score_normalised() {
     "$dir/normalised.h5"
 }
 
+# make_member NAME VECTORS publishes best-NAME. Each gender has its own PLDA, in which the other
+# gender's speakers count for less.
+make_member() {
+  for group in "${groups[@]}"; do
+    lists=$plan/$group
+    verify_by_plda "best/$1/$group" "$2" --utts "$exp/plan/pooled/all/voice" --focus "$lists/voice"
+  done
+  publish_groups "best-$1" "$exp/best/$1" scores.h5
+  members+=("best-$1")
+}
+
+front_ends=(lfcc-fine mfcc-pitch mfcc-high mfcc-contour mfcc-movement mfcc-prosody)
 plan pooled
 lists=$plan/all
-
-make_ivectors ivector
-members=("$exp/ivector")
-verify_by_plda ivector plda
-for front_end in mfcc-coarse mfcc-fine mfcc-loud lfcc-plain mfcc-low mfcc-high; do
-  make_ivectors "best/$front_end" "$front_end"
-  members+=("$exp/best/$front_end")
-  verify_by_plda "best/$front_end" plda
+make_ivectors ivector ubm-ivector ivector mfcc-ivector
+for front_end in "${front_ends[@]}"; do
+  make_ivectors "best/${front_end#*-}" ubm-best ivector-best mfcc-best "$front_end"
 done
 
-# The members are combined twice: as the mean of their scores, and as one long vector.
-step best/mean apply-fusion equal "${members[@]/%//scores.h5}" "$exp/best/mean.h5"
-publish best-mean "$exp/best/mean.h5"
-for part in train enroll test; do
-  step "best/joint/vectors-$part" join-vectors "${members[@]/%//$part-vectors.h5}" \
-    "$exp/best/joint/$part-vectors.h5"
-done
-verify_by_plda best/joint plda-joint
-publish best-joint "$exp/best/joint/scores.h5"
-fuse best best-mean best-joint
+plan by-gender
+members=()
+make_member cepstra ivector
+for name in "${front_ends[@]#*-}"; do make_member "$name" "best/$name"; done
+fuse best "${members[@]}"
 
 # Fishervoice on the first member's i-vectors, and JFA on the same statistics to compare it with.
-plan by-gender
 for group in "${groups[@]}"; do
   lists=$plan/$group name=best/$group/fishervoice
   step "$name/train" train-fishervoice --config "$(conf fishervoice-tuned)" \

@@ -7,6 +7,6 @@ source "$recipes/chains/parts/ivectors.sh"
 plan pooled
 lists=$plan/all
 
-make_ivectors ivector
-verify_by_plda ivector plda
+make_ivectors ivector ubm-ivector ivector mfcc-ivector
+verify_by_plda ivector ivector --utts "$lists/voice"
 publish ivector-plda "$exp/ivector/scores.h5"

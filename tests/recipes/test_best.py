@@ -28,7 +28,7 @@ def test_best_scores_unlabelled_trials_and_can_be_verified_with(spkv, tmp_path):
     spkv("train-fusion", "key", "exp/scores/best.txt", "exp/calibration.h5")
     audio = sorted((tmp_path / "data/audio").rglob("*.wav"))
     same, different = (
-        float(spkv("verify", "exp/calibration.h5", audio[0], other).stdout)
+        float(spkv("verify", "--gender=f", "exp/calibration.h5", audio[0], other).stdout)
         for other in (audio[0], audio[-1])
     )
     assert same > 0 > different
