@@ -23,6 +23,7 @@ chain_names=${chain_names%,}
 systems=$chain_names
 cmd=local
 nj=1
+precise=false
 conf_dirs=() # searched from last to first, and then conf/
 usage="Usage: $0 [OPTIONS]"
 data='' # the recipe sets it before it calls plan, publish or fuse
@@ -42,6 +43,7 @@ Options of every recipe:
   --cmd WHERE     local, slurm or sge (default: $cmd)
   --nj N          jobs for each step that can be split (default: $nj)
   --conf DIR      a folder whose files replace those of the same name in conf/; may be repeated
+  --precise       do without the shortcuts that make the stages fast, to see what they cost
 END
 }
 
@@ -63,7 +65,7 @@ parse_options() {
       -?*) _name=${1%%=*} && _name=${_name#--} && _name=${_name//_/-} ;;
       *) arguments+=("$1") && shift && continue ;;
     esac
-    [[ $_name =~ ^[a-z0-9-]+$ && " systems cmd nj conf$_own" == *" $_name "* ]] ||
+    [[ $_name =~ ^[a-z0-9-]+$ && " systems cmd nj conf precise$_own" == *" $_name "* ]] ||
       die "unknown option ${1%%=*}; --help lists the options"
     _variable=${_name//-/_}
     if [[ $1 == *=* ]]; then
@@ -129,7 +131,17 @@ start_experiment() {
 
 # step NAME STAGE ARGS... runs a stage unless it is up to date.
 step() {
-  spkv_run "${_run_options[@]}" --name "$1" "$exp/log/$1" "${@:2}"
+  local stage=("$2")
+  if $precise; then
+    case $2 in
+      train-ubm) stage+=(--beam=100 --frames-per-gauss=0) ;;
+      adapt-cd-gmm | train-gft | compute-stats | enroll) stage+=(--beam=100) ;;
+      # Every component would take a hundred times as long, and 20 hold nearly all of a frame.
+      apply-feature-map | apply-gft | score) stage+=(--beam=100 --top-c=20) ;;
+      train-ivector | extract-vectors) stage+=(--exact) ;;
+    esac
+  fi
+  spkv_run "${_run_options[@]}" --name "$1" "$exp/log/$1" "${stage[@]}" "${@:3}"
 }
 
 # spkv_run ARGS... is `spkv run ARGS...` without the cost of starting Python: one process runs step
@@ -238,7 +250,7 @@ fuse() {
 
 # run_custom DATA runs the chains and the report in $exp, with the common options.
 run_custom() {
-  local folder options=(--systems "$systems" --cmd "$cmd" --nj "$nj")
+  local folder options=(--systems "$systems" --cmd "$cmd" --nj "$nj" "--precise=$precise")
   for folder in ${conf_dirs[@]+"${conf_dirs[@]}"}; do options+=("--conf=$folder"); done
   "$BASH" "$recipes/custom/run.sh" "${options[@]}" -- "$1" "$exp" &
   pass_signals_to $!

@@ -12,8 +12,21 @@ from tests.support import ENVIRONMENT, ROOT, write_list
 SMALL = ["--conf", ROOT / "conf/demo"]
 
 
-def chain(name, data, *options):
-    return [ROOT / "recipes/custom/run.sh", f"--systems={name}", *options, data, name]
+def chain(name, data, *options, exp=None):
+    return [ROOT / "recipes/custom/run.sh", f"--systems={name}", *options, data, exp or name]
+
+
+def sized(inputs):
+    """DATA and a chain's options."""
+    if inputs.scale == 1:
+        return inputs.subset(None), []
+    return inputs.subset(inputs.scaled(800)), SMALL
+
+
+def eer(scores, data):
+    command = ["spkv", "eval-eer", "--json", scores, data / "trials"]
+    printed = subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True).stdout
+    return 100 * json.loads(printed)["eer"]
 
 
 def describe(data):
@@ -36,14 +49,9 @@ def against_kaldi(inputs, speakers=None, components=512, rank=200):
     data = inputs.subset(speakers)
     kaldi = Peer("Kaldi's recipe", [ROOT / "recipes/librispeech/kaldi.sh", *theirs, data, "."], ALL)
 
-    def eer(scores):
-        command = ["spkv", "eval-eer", "--json", scores, data / "trials"]
-        printed = subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True).stdout
-        return 100 * json.loads(printed)["eer"]
-
     def conditions(outcome):
-        limit = outcome.peer_folder and eer(outcome.peer_folder / "scores/kaldi.txt")
-        found = eer(outcome.folder / "ivector/scores/ivector-plda.txt")
+        limit = outcome.peer_folder and eer(outcome.peer_folder / "scores/kaldi.txt", data)
+        found = eer(outcome.folder / "ivector/scores/ivector-plda.txt", data)
         return [at_most("EER in percent, against Kaldi's", found, limit)]
 
     job = Job("ivector chain", chain("ivector", data, *ours), ALL, (kaldi,), target=12)
@@ -52,11 +60,32 @@ def against_kaldi(inputs, speakers=None, components=512, rank=200):
 
 
 def whole_chain(inputs, name):
-    small = inputs.scale != 1
-    data = inputs.subset(inputs.scaled(800) if small else None)
-    command = chain(name, data, *(SMALL if small else []))
+    data, options = sized(inputs)
+    command = chain(name, data, *options)
     jobs = [Job(f"{name} chain", command, ALL), Job(f"{name} chain, up to date", command, ALL)]
     return Plan(describe(data), jobs)
+
+
+def approximations(inputs, name):
+    """A chain with its shortcuts and without them."""
+    data, options = sized(inputs)
+    ways = {"usual": options, "precise": [*options, "--precise"]}
+    jobs = [
+        Job(f"{name} chain, {way}", chain(name, data, *given, exp=way), ALL)
+        for way, given in ways.items()
+    ]
+
+    def conditions(outcome):
+        found = []
+        for path in sorted(outcome.folder.glob("usual/scores/*.txt")):
+            usual, precise = (
+                eer(outcome.folder / way / "scores" / path.name, data) for way in ways
+            )
+            label = f"{path.stem}: points of EER between {usual:.2f} and a precise {precise:.2f}"
+            found.append(at_most(label, abs(usual - precise), 0.2))
+        return found
+
+    return Plan(describe(data), jobs, conditions)
 
 
 def demo(inputs):
@@ -74,13 +103,11 @@ def warm_up(inputs):
     ]
 
 
+CHAINS = [script.stem for script in sorted(ROOT.glob("recipes/chains/*.sh"))]
 ROWS = {
     "recipe/main": against_kaldi,
     "recipe/other": partial(against_kaldi, speakers=50, components=64, rank=50),
     "chains/demo": demo,
-    **{
-        f"chains/{script.stem}": partial(whole_chain, name=script.stem)
-        for script in sorted(ROOT.glob("recipes/chains/*.sh"))
-        if script.stem != "ivector"
-    },
+    **{f"chains/{name}": partial(whole_chain, name=name) for name in CHAINS if name != "ivector"},
+    **{f"approximations/{name}": partial(approximations, name=name) for name in CHAINS},
 }
