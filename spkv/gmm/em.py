@@ -1,7 +1,7 @@
 """Maximum-likelihood training of a GMM by EM, and MAP adaptation from the same sums."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def initialise(
         return split(fitted, gmm.num_components, rng)
 
     _warn_of_too_few_frames(sample, num_components)
-    mean, variance = sample.mean(axis=0, dtype=float), sample.var(axis=0, dtype=float)
+    mean, variance = _mean_and_variance(sample)
     gmm = Gmm(np.ones(1), mean[None], _usable(variance, mean, 0)[None])
     while gmm.num_components < num_components:
         gmm = split(gmm, min(num_components, gmm.num_components * 3 // 2 + 1), rng)
@@ -102,6 +102,16 @@ def map_adapt(
     variances = (sums.second + relevance * root.variances) / counts - shifts**2
     floor = np.minimum(variance_floor * root.global_variance, root.variances)
     return Gmm(weights / weights.sum(), root.means + shifts, np.maximum(variances, floor))
+
+
+def _mean_and_variance(frames: Array) -> tuple[Array, Array]:
+    """In float64, by pieces: NumPy's own would copy all the frames, on one thread."""
+
+    def average(add_up: Callable[[Array], Array]) -> Array:
+        return np.sum([*parallel_map(add_up, in_pieces(frames))], axis=0) / len(frames)
+
+    mean = average(lambda piece: piece.sum(axis=0, dtype=float))
+    return mean, average(lambda piece: np.square(piece - mean).sum(axis=0))
 
 
 def _warn_of_too_few_frames(sample: Array, num_components: int) -> None:
