@@ -1,7 +1,8 @@
 """Rows whose cost is by the recording: the subspace EM pass, i-vectors and PLDA.
 
 Kaldi's programs read features and stored posteriors where ours read statistics. Their diagnostics
-and their update of full covariances are off, since ours do neither.
+and their update of full covariances are off, since ours do neither; the small rows also time them
+with their defaults, which is too slow at the other sizes.
 """
 
 from functools import partial
@@ -40,25 +41,33 @@ class Task:
             (recordings, components * DIMENSION, self.rank),
         )
 
-    def training(self, passes):
-        options = [f"--rank={self.rank}", "--warm-up-iters=0", f"--num-iters={passes}"]
+    def training(self, warm_ups=0):
+        options = [f"--rank={self.rank}", f"--warm-up-iters={warm_ups}", "--num-iters=1"]
         return ["train-ivector", *options, self.ubm, self.stats]
+
+
+def kaldi_peers(name, command, sparing, heavy):
+    """`command` has a place for the options that spare Kaldi work."""
+    spared = Peer(name, command.replace("OPTIONS", sparing, 1), ONE if heavy else BOTH)
+    as_it_comes = Peer(f"{name}, with defaults", command.replace("OPTIONS", "", 1))
+    return (spared,) if heavy else (spared, as_it_comes)
 
 
 def subspace_pass(inputs, heavy=False, **sizes):
     task = Task(inputs, **sizes)
-    kaldi = Peer(
+    peers = kaldi_peers(
         "Kaldi ivector-extractor-acc-stats, -est",
-        f"ivector-extractor-acc-stats {KALDI_THREADS} --compute-auxf=false "
-        f"--update-variances=false {task.kaldi_model} {task.kaldi_data} sums; "
+        f"ivector-extractor-acc-stats {KALDI_THREADS} OPTIONS {task.kaldi_model} "
+        f"{task.kaldi_data} sums; "
         f"ivector-extractor-est {KALDI_THREADS} {task.kaldi_model} sums extractor; rm sums",
-        ONE if heavy else BOTH,
+        "--compute-auxf=false --update-variances=false",
+        heavy,
     )
     job = stage(
-        *task.training(passes=1),
+        *task.training(),
         "extractor.h5",
         label="(one pass)",
-        peers=(kaldi,),
+        peers=peers,
         target=15,
         products=2 * task.products,  # the sums cost the same again
         heavy=heavy,
@@ -67,17 +76,19 @@ def subspace_pass(inputs, heavy=False, **sizes):
 
 
 def extract_vectors(inputs, heavy=False, **sizes):
-    """Both extractors are untrained, which changes neither's cost."""
+    """Kaldi's extractor is untrained, which does not change its cost. Ours is trained, since that
+    decides which recordings it solves again in floats."""
     task = Task(inputs, **sizes)
-    extractor = inputs.made_by(f"extractor-{task.name}.h5", *task.training(passes=0))
-    kaldi = Peer(
+    extractor = inputs.made_by(f"trained-{task.name}.h5", *task.training(warm_ups=2))
+    peers = kaldi_peers(
         "Kaldi ivector-extract",
-        f"ivector-extract {KALDI_THREADS} --compute-objf-change=false {task.kaldi_model} "
-        f"{task.kaldi_data} ark:vectors.ark",
-        ONE if heavy else BOTH,
+        f"ivector-extract {KALDI_THREADS} OPTIONS {task.kaldi_model} {task.kaldi_data} "
+        "ark:vectors.ark",
+        "--compute-objf-change=false",
+        heavy,
     )
     arguments = [extractor, task.stats, "vectors.h5"]
-    options = {"peers": (kaldi,), "target": 15, "products": task.products, "heavy": heavy}
+    options = {"peers": peers, "target": 15, "products": task.products, "heavy": heavy}
     return Plan(task.size, [stage("extract-vectors", *arguments, **options)])
 
 
@@ -108,15 +119,16 @@ def plda(inputs, speakers, models, tests):
     return Plan(f"{speakers:,} training speakers, {models * tests:,} trials", jobs)
 
 
-MAIN = {"components": 1024, "rank": 400, "recordings": 400, "heavy": True}
-OTHER = {"components": 512, "rank": 300, "recordings": 1000, "heavy": True}
+# Real jobs have thousands of recordings; these are as many as Kaldi does in a minute or two.
+MAIN = {"components": 1024, "rank": 400, "heavy": True}
+OTHER = {"components": 512, "rank": 300, "heavy": True}
 SMALL = {"components": 512, "rank": 100, "recordings": 400}
 ROWS = {
-    "subspace-pass/main": partial(subspace_pass, **MAIN),
-    "subspace-pass/other": partial(subspace_pass, **OTHER),
+    "subspace-pass/main": partial(subspace_pass, **MAIN, recordings=1000),
+    "subspace-pass/other": partial(subspace_pass, **OTHER, recordings=2000),
     "subspace-pass/small": partial(subspace_pass, **SMALL),
-    "extract-vectors/main": partial(extract_vectors, **MAIN),
-    "extract-vectors/other": partial(extract_vectors, **OTHER),
+    "extract-vectors/main": partial(extract_vectors, **MAIN, recordings=2000),
+    "extract-vectors/other": partial(extract_vectors, **OTHER, recordings=4000),
     "extract-vectors/small": partial(extract_vectors, **SMALL),
     "plda/main": partial(plda, speakers=1000, models=200, tests=500),
     "plda/other": partial(plda, speakers=100, models=50, tests=100),
