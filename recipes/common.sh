@@ -134,10 +134,10 @@ step() {
   local stage=("$2")
   if $precise; then
     case $2 in
-      train-ubm) stage+=(--beam=100 --frames-per-gauss=0) ;;
-      adapt-cd-gmm | train-gft | compute-stats | enroll) stage+=(--beam=100) ;;
+      train-ubm) stage+=(--beam=20 --frames-per-gauss=0) ;;
+      adapt-cd-gmm | train-gft | compute-stats | enroll) stage+=(--beam=20) ;;
       # Every component would take a hundred times as long, and 20 hold nearly all of a frame.
-      apply-feature-map | apply-gft | score) stage+=(--beam=100 --top-c=20) ;;
+      apply-feature-map | apply-gft | score) stage+=(--beam=20 --top-c=20) ;;
       train-ivector | extract-vectors) stage+=(--exact) ;;
     esac
   fi

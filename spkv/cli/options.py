@@ -88,5 +88,5 @@ beam_option = click.option(
     "--beam",
     type=POSITIVE,
     default=BEAM,
-    help="Ignore components this many nats below a frame's best; 100 is exact.",
+    help="Ignore components this many nats below a frame's best; 20 is exact to float32.",
 )
