@@ -1,8 +1,8 @@
 """Rows whose cost is by the recording: the subspace EM pass, i-vectors and PLDA.
 
-Kaldi's programs read features and stored posteriors where ours read statistics. Their diagnostics
-and their update of full covariances are off, since ours do neither; the small rows also time them
-with their defaults, which is too slow at the other sizes.
+Kaldi's programs read features and stored posteriors where ours read statistics. They are timed
+without their diagnostics and their update of full covariances, since ours do neither. The EM pass
+and the small rows also time them with their defaults, as Kaldi's recipes run them.
 """
 
 from functools import partial
@@ -46,11 +46,11 @@ class Task:
         return ["train-ivector", *options, self.ubm, self.stats]
 
 
-def kaldi_peers(name, command, sparing, heavy):
+def kaldi_peers(name, command, sparing, heavy, with_defaults):
     """`command` has a place for the options that spare Kaldi work."""
     spared = Peer(name, command.replace("OPTIONS", sparing, 1), ONE if heavy else BOTH)
     as_it_comes = Peer(f"{name}, with defaults", command.replace("OPTIONS", "", 1))
-    return (spared,) if heavy else (spared, as_it_comes)
+    return (spared, as_it_comes) if with_defaults else (spared,)
 
 
 def subspace_pass(inputs, heavy=False, **sizes):
@@ -62,6 +62,7 @@ def subspace_pass(inputs, heavy=False, **sizes):
         f"ivector-extractor-est {KALDI_THREADS} {task.kaldi_model} sums extractor; rm sums",
         "--compute-auxf=false --update-variances=false",
         heavy,
+        with_defaults=True,
     )
     job = stage(
         *task.training(),
@@ -86,6 +87,7 @@ def extract_vectors(inputs, heavy=False, **sizes):
         "ark:vectors.ark",
         "--compute-objf-change=false",
         heavy,
+        with_defaults=not heavy,
     )
     arguments = [extractor, task.stats, "vectors.h5"]
     options = {"peers": peers, "target": 15, "products": task.products, "heavy": heavy}
