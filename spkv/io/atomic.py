@@ -33,6 +33,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(target.parent, prefix)
+        # In a container each run may have the same pid, and a checkpoint may link to its leftover.
+        temporary.unlink(missing_ok=True)
         temporary.touch()
         with _synced(temporary):
             yield temporary

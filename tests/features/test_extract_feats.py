@@ -162,6 +162,16 @@ def test_failed_runs_add_to_each_other_and_do_not_pile_up(spkv, tmp_path, entrie
     assert not (tmp_path / "out.h5.checkpoint").exists()
 
 
+def test_a_rerun_with_the_killed_runs_pid_keeps_its_work(spkv, tmp_path, entries):
+    save_data(tmp_path / "data", entries | {"bad": "absent.wav"})
+    spkv.fails(*EXTRACT, "data", "out.h5")
+    save_data(tmp_path / "data", entries)
+    script = 'ln out.h5.checkpoint/*.frames ".out.h5.$HOSTNAME.$$.tmp" && exec spkv "$@"'
+    command = ["bash", "-c", script, "bash", *map(str, EXTRACT), "data", "out.h5"]
+    run = subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+    assert "Reused 5 recordings" in run.stderr
+
+
 def test_work_is_kept_where_a_file_cannot_have_two_names(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "hardlink_to", Mock(side_effect=PermissionError))
     entry, digest = Extracted(np.ones((3, 2), np.float32), RATE), "ab" * 16
