@@ -21,13 +21,18 @@ import numpy as np
 import xxhash
 
 from spkv import __version__
+from spkv.base.errors import UserError
 from spkv.base.machine_code import MachineCode, link, runtime_files
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+if os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0"):
+    raise UserError("spkv's inner loops run only when compiled; unset NUMBA_DISABLE_JIT")
+
 _HOST_FEATURES = llvm.get_host_cpu_features().flatten()
-# What compiled code may use, as in "+avx2". A user who names a CPU for numba gets its baseline.
-CPU_FEATURES = set() if "NUMBA_CPU_NAME" in os.environ else set(_HOST_FEATURES.split(","))
+# What compiled code may use, as in "+avx2". A user who describes a CPU to numba gets the baseline.
+_IS_HOST = os.environ.keys().isdisjoint({"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"})
+CPU_FEATURES = set(_HOST_FEATURES.split(",")) if _IS_HOST else set()
 
 _loading = threading.Lock()
 
@@ -65,6 +70,7 @@ class _Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         update_wrapper(self, function)
         self.function = function
+        _source_digest(function.__module__)  # now, since the file may change before the first call
         self._linked: dict[object, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:

@@ -71,6 +71,8 @@ def runtime_files() -> list[Path]:
 def _start_runtime() -> Any:
     """Give LLVM the symbols that numba would, and return the module that makes functions."""
     helpers, functions, memory = map(_load_extension, (_HELPERS, _FUNCTIONS, _MEMORY))
+    # numba makes this choice when it loads, by when arrays from cached kernels may be alive.
+    memory.memsys_use_cpython_allocator()
     for name, address in (helpers.c_helpers | functions.c_helpers).items():
         llvm.add_symbol(f"numba_{name}", address)
     for name, address in memory.c_helpers.items():

@@ -45,7 +45,7 @@ def load_system(source: Path | str, data: Header, options: SystemOptions) -> tup
 
 
 def _load_gmm_ubm(header: Header, data: Header, options: SystemOptions) -> tuple[System, str]:
-    from spkv.scoring.frames import GmmUbmSystem  # numba is slow to import
+    from spkv.scoring.frames import GmmUbmSystem  # LLVM is slow to load
 
     ubm = load_ubm(header.path)
     data.require_kind("features")
@@ -60,7 +60,7 @@ def _load_jfa(header: Header, data: Header, options: SystemOptions) -> tuple[Sys
     require_room(jfa.ubm, jfa.joint_rank, header.path)
     if data.kind == "statistics":
         return LinearJfaSystem(jfa), header.key
-    from spkv.scoring.jfa_frames import FrameJfaSystem  # numba again
+    from spkv.scoring.jfa_frames import FrameJfaSystem  # LLVM again
 
     return FrameJfaSystem(jfa, options.top_c, options.beam), header.key
 

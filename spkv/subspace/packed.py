@@ -1,7 +1,7 @@
 """Batches of symmetric float32 matrices, each stored as its upper triangle, row by row.
 
 A packed R × R matrix has P = R (R + 1) / 2 entries, and padding may follow them. The loops are in
-`tiles`, which is imported on first use because numba is slow to load.
+`tiles`, which is imported on first use because LLVM is slow to load.
 """
 
 import numpy as np

@@ -34,9 +34,9 @@ def run(tmp_path):
     (tmp_path / "inner.py").write_text(INNER.format(2))
     (tmp_path / "outer.py").write_text(OUTER)
 
-    def run(script=REPORT, cache=tmp_path / "cache"):
+    def run(script=REPORT, cache=tmp_path / "cache", **settings):
         command = [sys.executable, "-B", "-c", f"from outer import *\n{script}"]
-        environment = ENVIRONMENT | {"NUMBA_CACHE_DIR": str(cache)}
+        environment = ENVIRONMENT | {"NUMBA_CACHE_DIR": str(cache)} | settings
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
 
     assert run() == "0 2 4 True"
@@ -59,6 +59,28 @@ def test_other_types_and_layouts_are_compiled_beside_cached_ones(run):
 def test_an_edit_to_a_called_function_is_noticed(run, tmp_path):
     (tmp_path / "inner.py").write_text(INNER.format(3))
     assert run() == "0 3 6 True"
+
+
+def test_an_array_from_cached_code_is_freed_after_the_compiler_has_loaded(run):
+    script = "first = scaled(np.arange(3))\nprint(*scaled(np.ones(1)))\ndel first"
+    assert run(script, PYTHONMALLOC="debug") == "2.0"
+
+
+def test_a_run_that_overlaps_an_edit_does_not_leave_the_old_code_for_later_ones(run, tmp_path):
+    edit = f"import pathlib; pathlib.Path('inner.py').write_text({INNER.format(3)!r})"
+    assert run(f"{edit}\n{REPORT}").startswith("0 2 4")
+    assert run() == "0 3 6 True"
+
+
+def test_numba_with_its_compiler_turned_off_is_refused(spkv, tmp_path):
+    (tmp_path / "wav.scp").write_text("a a.wav\n")
+    environment = ENVIRONMENT | {"NUMBA_DISABLE_JIT": "1"}
+    assert "unset NUMBA_DISABLE_JIT" in spkv.fails("extract-feats", ".", "b.h5", env=environment)
+
+
+def test_features_withheld_from_numba_are_not_used(run):
+    script = "from spkv.base.jit import CPU_FEATURES; print('+avx2' in CPU_FEATURES)"
+    assert run(script, NUMBA_CPU_FEATURES="-avx2") == "False"
 
 
 def test_a_damaged_entry_is_replaced(run, tmp_path):
