@@ -66,8 +66,10 @@ class Dispatcher:
                     PartsFolder(step.out).keep_only([])
 
     def _merge_scores(self, parts: list[Path]) -> None:
-        paths = (self._context.params["trials"], *parts, self.step.out)
-        self._run_here(["merge-scores", "--", *map(str, paths)])
+        """The parts are then deleted, so OUT gets the lineage of the undivided step."""
+        from spkv.cli.stages.merge_scores import merge_scores
+
+        merge_scores(self._context.params["trials"], parts, self.step.out, self.step.lineage)
 
     def _run_here(self, arguments: Arguments) -> None:
         try:

@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import pytest
 
+from spkv.io.header import find_header
 from tests.jobs.workshop import AWKWARD, RECORDINGS, STEPS, Workshop, finish, is_running, wait_until
 
 
@@ -52,6 +53,8 @@ def test_several_jobs_give_the_scores_of_one(workshop):
     workshop.run(exp="one")
     np.testing.assert_allclose(workshop.scores(), workshop.scores("one"), atol=1e-4)
     assert np.ptp(workshop.scores()) > 0.01
+    # verify follows the lineage, so it must not lead to the deleted shards.
+    assert find_header(workshop.exp / "scores.txt").lineage.stage == "score"
     kept = {"feats.h5.parts", "models.h5.parts"}
     assert {path.name for path in workshop.exp.iterdir() if path.is_dir()} == {"log", *kept}
     assert len(list(workshop.exp.glob("log/gmm/ubm.jobs/*.log"))) == 3

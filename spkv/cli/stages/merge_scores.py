@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -31,6 +32,10 @@ def command(lineage: Lineage, trials: Path, scores: tuple[Path, ...], out: Path)
 
     Each trial must be in exactly one of SCORES. Scores of other trials are dropped.
     """
+    merge_scores(trials, scores, out, lineage)
+
+
+def merge_scores(trials: Path, scores: Sequence[Path], out: Path, lineage: Lineage) -> None:
     require_replaceable(out, "merge-scores")
     listed = read_trials(trials)
     order_shards([header for path in scores if (header := find_header(path))])
