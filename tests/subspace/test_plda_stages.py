@@ -29,6 +29,13 @@ def test_speakers_outside_the_focus_count_for_less(spkv, tmp_path, vectors):
     assert "stranger" in spkv.fails("train-plda", "--focus=focus", "strong.h5", "utt2spk", "no.h5")
 
 
+def test_a_focus_on_nobody_in_training_is_refused(spkv, tmp_path, vectors):
+    write_list(tmp_path / "focus", [[name] for name in IDS[:40]])
+    write_list(tmp_path / "utts", [[name] for name in IDS[40:]])
+    message = spkv.fails("train-plda", "--focus=focus", "--utts=utts", "strong.h5", "utt2spk", "no")
+    assert "share no recording" in message
+
+
 def test_ratios_of_a_weak_and_a_strong_system_are_averaged(spkv, tmp_path, vectors):
     save_archive(tmp_path / "weak.h5", "vectors", IDS, np.random.default_rng(1).random((120, 3)))
     write_list(tmp_path / "trials", [(a, b) for a in IDS[:15] for b in IDS[15:30]])

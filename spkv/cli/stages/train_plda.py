@@ -5,6 +5,7 @@ from typing import Any
 import click
 import numpy as np
 
+from spkv.base.errors import UserError
 from spkv.base.memory import require_memory
 from spkv.cli.options import COUNT, COUNT_OR_ZERO, INPUT, OUTPUT, Number, utts_option
 from spkv.cli.stage import pass_lineage, stage
@@ -82,6 +83,8 @@ def command(
     )
     wanted = set(whole.select_listed(focus).require_entries().ids)
     in_focus = [any(archive.ids[n] in wanted for n in group) for group in speakers]
+    if not any(in_focus):
+        raise UserError(f"{focus} and {utts} share no recording; --focus chooses among --utts")
     weights = np.where(in_focus, 1, other_weight)
     plda, curve = train_plda(archive.read(), speakers, PldaOptions(**options), weights)
     log.info(f"{len(archive)} vectors, {len(speakers)} speakers, {len(plda.between)} dimensions")
