@@ -52,7 +52,7 @@ def _tables(options: FrontEnd) -> tuple[Analysis, Array]:
     overlap = np.correlate(taper, taper, "full")[len(taper) - 1 :] / (taper @ taper)
     kept = np.interp(periods * options.sample_frequency, np.arange(len(taper)), overlap)
     cosines = np.cos(2 * np.pi * np.outer(periods, hertz[used])) * weights / np.sqrt(kept)[:, None]
-    bank = np.eye(len(hertz), dtype=np.float32)[used]
+    bank = np.eye(used.sum(), len(hertz), int(used.argmax()), np.float32)
     return analysis_for(long, bank), cosines.astype(np.float32)
 
 
