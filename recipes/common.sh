@@ -136,7 +136,7 @@ step() {
     case $2 in
       train-ubm) stage+=(--beam=20 --frames-per-gauss=0) ;;
       adapt-cd-gmm | train-gft | compute-stats | enroll) stage+=(--beam=20) ;;
-      # Every component would take a hundred times as long, and 20 hold nearly all of a frame.
+      # Every component would take dozens of times as long, and 20 hold nearly all of a frame.
       apply-feature-map | apply-gft | score) stage+=(--beam=20 --top-c=20) ;;
       train-ivector | extract-vectors) stage+=(--exact) ;;
     esac

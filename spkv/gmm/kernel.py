@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.simd import padded
+from spkv.base.simd import LANES, padded
 from spkv.gmm import loops
 from spkv.gmm.defaults import BEAM, EXACT_BEAM
 from spkv.gmm.fixed_point import to_fixed_point
@@ -55,7 +55,10 @@ class Shortlist:
     def mean_ratios(self, tables: Array, rows: Array) -> Array:
         """The log-likelihood ratio per frame of each model `tables[rows]` to the kernel's."""
         rows = np.ascontiguousarray(rows, np.int64)
-        ratios = loops.tied_ratios(self.design, self.components, self.log_weights, tables, rows)
+        vectors = (0,) * (tables.shape[2] // LANES)
+        ratios = loops.tied_ratios(
+            self.design, self.components, self.log_weights, tables, rows, vectors
+        )
         return ratios / len(self.design)
 
 

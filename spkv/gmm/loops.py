@@ -184,9 +184,20 @@ def top_components(
 
 
 @kernel
-def tied_ratios(design: Array, top: Array, log_weights: Array, tables: Array, rows: Array) -> Array:
-    """Σ_t log Σ_k exp(log_weights[t, k] + tables[row, top[t, k]] · design[t]) for each row."""
-    (num_frames, count), (_, num_components, width) = top.shape, tables.shape
+def tied_ratios(
+    design: Array,
+    top: Array,
+    log_weights: Array,
+    tables: Array,
+    rows: Array,
+    vectors: tuple[int, ...],
+) -> Array:
+    """Σ_t log Σ_k exp(log_weights[t, k] + tables[row, top[t, k]] · design[t]) for each row.
+
+    `vectors` has an item for each vector in a row. Its length is part of its type, so the product
+    is unrolled and a frame stays in registers.
+    """
+    (num_frames, count), num_components, width = top.shape, tables.shape[1], len(vectors) * LANES
     ratios = np.zeros(len(rows))
     terms = np.empty((count, BLOCK_FRAMES), np.float32)
     peaks, totals = np.empty(BLOCK_FRAMES, np.float32), np.empty(BLOCK_FRAMES, np.float32)
@@ -195,14 +206,14 @@ def tied_ratios(design: Array, top: Array, log_weights: Array, tables: Array, ro
         for start in range(0, num_frames, BLOCK_FRAMES):
             size = min(BLOCK_FRAMES, num_frames - start)
             for i in range(size):
-                frame = (start + i) * design.shape[1]
-                for k in range(count):
-                    row, product = table + top[start + i, k] * width, splat(0)
+                frame, t = (start + i) * design.shape[1], np.uint64(start + i)
+                for k in range(np.uint64(count)):
+                    row, product = table + top[t, k] * width, splat(0)
                     for w in range(0, width, LANES):
                         product = multiply_add(
                             load(tables, row + w), load(design, frame + w), product
                         )
-                    terms[k, i] = sum_of_lanes(product) + log_weights[start + i, k]
+                    terms[k, np.uint64(i)] = sum_of_lanes(product) + log_weights[t, k]
             peaks[:], totals[:] = -np.inf, 0
             for k in range(count):
                 for i in range(size):

@@ -26,7 +26,7 @@ COSINE = "cosine"
 @dataclass(frozen=True)
 class SystemOptions:
     relevance: float = 16.0  # GMM-UBM enrolment
-    top_c: int = 5  # frame scoring
+    top_c: int = 12  # frame scoring; the customary 5 costs GFT up to 0.4 points of EER
     beam: float = BEAM  # whatever reads frames
 
 
