@@ -106,7 +106,8 @@ def warm_up(inputs):
 CHAINS = [script.stem for script in sorted(ROOT.glob("recipes/chains/*.sh"))]
 ROWS = {
     "recipe/main": against_kaldi,
-    "recipe/other": partial(against_kaldi, speakers=50, components=64, rank=50),
+    "recipe/other": partial(against_kaldi, speakers=400),
+    "recipe/small": partial(against_kaldi, speakers=50, components=64, rank=50),
     "chains/demo": demo,
     **{f"chains/{name}": partial(whole_chain, name=name) for name in CHAINS if name != "ivector"},
     **{f"approximations/{name}": partial(approximations, name=name) for name in CHAINS},
