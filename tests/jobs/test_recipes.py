@@ -7,6 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
+from spkv.gmm.defaults import EXACT_BEAM
+from spkv.io.header import find_header
 from spkv.io.scores import read_scores
 from tests.jobs.corpus import copy_recipes, make_corpus
 from tests.support import ENVIRONMENT, ROOT, Runner
@@ -50,6 +52,16 @@ def test_manuals_chain_runs_from_a_copy_and_the_report_follows_the_labels(folder
     second = custom(folder, *options, recipes=folder / "my copy/recipes")
     assert re.findall(r"(\S+): done", second.stderr) == ["report"]
     assert "A new notice." in second.stdout
+
+
+def test_precise_overrides_the_shortcuts_of_each_step(folder):
+    options = ("--precise", "--systems=mine", "--conf=tiny conf", "data", "precise")
+    result = custom(folder, *options, recipes=folder / "my copy/recipes")
+    assert result.returncode == 0, result.stderr
+    headers = filter(None, map(find_header, (folder / "precise/mine").rglob("*.h5")))
+    used = {header.lineage.stage: header.lineage.options for header in headers}
+    assert [used[stage]["beam"] for stage in ("train-ubm", "enroll", "score")] == [EXACT_BEAM] * 3
+    assert used["score"]["top_c"] == 20
 
 
 def test_fusion_is_equal_until_there_is_a_dev_set(folder, spkv, tmp_path):

@@ -61,10 +61,11 @@ def command(
         model.require_inputs(fusion, scores, systems)
         fused, method = np.where(fallback, 0, model.apply(trials, values)), header.digest
         fitted |= model.was_fitted_on(trials, values) & ~fallback
-    elif not standardize and all(one.notes.get(RATIOS_NOTE) for one in inputs):
-        fused, method = values.mean(axis=0), "equal False"  # narrow ratios are a weak system's
     else:
-        fused, method = _mean(values, fallback, standardize, scores), f"equal {standardize}"
+        # Ratios share a scale whatever their spreads: narrow ones are a weak system's.
+        as_given = not standardize and all(one.notes.get(RATIOS_NOTE) for one in inputs)
+        fused = values.mean(axis=0) if as_given else _mean(values, fallback, standardize, scores)
+        method = f"equal {standardize}"
     notes: dict[str, object] = {"calibrated": isinstance(fusion, Path)}
     if fitted.any():
         log.warning(f"the weights were fitted on {fitted.sum()} of these trials; judge on others")
