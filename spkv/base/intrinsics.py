@@ -79,6 +79,14 @@ def multiply_add(_typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def times(_typing: Any, a: Any, b: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.fmul(*arguments)
+
+    return _vector(_vector, _vector), generate
+
+
+@intrinsic
 def maximum(_typing: Any, a: Any, b: Any) -> Any:
     return _vector(_vector, _vector), _call("maxnum", _FLOATS, flags=("nnan", "nsz"))
 
@@ -119,6 +127,22 @@ def add_pair_products(_typing: Any, a: Any, b: Any, c: Any) -> Any:
         return builder.bitcast(total, _FLOATS)
 
     return _vector(_vector, _vector, _vector), generate
+
+
+@intrinsic
+def round_pairs(_typing: Any, a: Any, b: Any) -> Any:
+    """Each lane becomes two int16: the nearest to that of `a`, then to that of `b`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        nearest = _call("rint", _FLOATS, flags=())
+        low, high = (
+            builder.fptosi(nearest(context, builder, signature, [x]), _INTEGERS) for x in arguments
+        )
+        low = builder.and_(low, _INTEGERS([0xFFFF] * LANES))
+        high = builder.shl(high, _INTEGERS([16] * LANES))
+        return builder.bitcast(builder.or_(low, high), _FLOATS)
+
+    return _vector(_vector, _vector), generate
 
 
 @intrinsic

@@ -49,6 +49,12 @@ def default_threads() -> int:
     return granted_cpus()
 
 
+def runs(total: int, longest: int) -> list[slice]:
+    """Cut range(total) into the fewest runs of at most `longest`, of nearly equal length."""
+    count = -(-total // longest)
+    return [slice(i * total // count, (i + 1) * total // count) for i in range(count)]
+
+
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on threads, in order. It reads only a little ahead, so memory stays flat."""
     if _threads == 1:

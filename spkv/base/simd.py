@@ -4,7 +4,10 @@ They are LLVM's portable vectors, so they compile on any CPU. Indices count elem
 start of a C-contiguous float32 array and are not checked. `intrinsics` defines each operation.
 """
 
+import math
+
 import numpy as np
+from numpy.typing import DTypeLike
 
 from spkv.base.arrays import Array
 from spkv.base.jit import inlined, intrinsic
@@ -16,11 +19,13 @@ load = intrinsic("load")
 store = intrinsic("store")
 splat = intrinsic("splat")
 multiply_add = intrinsic("multiply_add")
+times = intrinsic("times")
 maximum = intrinsic("maximum")
 largest_lane = intrinsic("largest_lane")
 sum_of_lanes = intrinsic("sum_of_lanes")
 lanes_at_least = intrinsic("lanes_at_least")
 add_pair_products = intrinsic("add_pair_products")
+round_pairs = intrinsic("round_pairs")
 to_floats = intrinsic("to_floats")
 trailing_zeros = intrinsic("trailing_zeros")
 count_ones = intrinsic("count_ones")
@@ -30,11 +35,15 @@ def padded(size: int, multiple: int = LANES) -> int:
     return -(-size // multiple) * multiple
 
 
+def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:
+    """An array in which no vector straddles two cache lines, which would take two loads."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+
+
 def aligned(values: Array) -> Array:
-    """A copy in which no vector straddles two cache lines, which would take two loads."""
-    room = np.empty(values.nbytes + CACHE_LINE, np.uint8)
-    start = -room.ctypes.data % CACHE_LINE
-    copy = room[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    copy = aligned_zeros(*values.shape, dtype=values.dtype)
     copy[...] = values
     return copy
 

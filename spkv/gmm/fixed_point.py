@@ -21,6 +21,7 @@ from spkv.base.simd import (
     splat,
     store,
     sum_of_lanes,
+    times,
     to_floats,
 )
 
@@ -30,6 +31,7 @@ FEWEST_COMPONENTS = 256  # below this, converting the frames costs what it saves
 LARGEST_ERROR = 0.01  # nats, root mean square, in any one component's log-density
 LENGTH = 46_000  # under √2³¹, with room for rounding
 LARGEST_INTEGER = 32_767
+SMALLEST_STEP = 1e-15  # for zeros, and for values whose squares underflow
 ROWS, COLUMNS = 4, 2 * LANES  # of the tile that stays in registers
 
 
@@ -65,48 +67,30 @@ def to_fixed_point(packed: Array, expected: Array) -> FixedPoint | None:
 
 @kernel
 def multiply(design: Array, model: FixedPoint, out: Array) -> None:
-    """Fill `out` (T rounded up to ROWS, C) with the log-densities of `design` (T, W)."""
-    pairs, steps = _round_frames(design)
-    panels, depth = model.panels, pairs.shape[1]
-    for panel in range(len(panels)):
-        for t in range(0, len(pairs), ROWS):
-            a = b = c = d = splat(0), splat(0)
-            for k in range(depth):
-                weights = _weights(panels, panel * depth + k)
-                a = _add_products(a, pairs[np.uint64(t), k], weights)
-                b = _add_products(b, pairs[np.uint64(t + 1), k], weights)
-                c = _add_products(c, pairs[np.uint64(t + 2), k], weights)
-                d = _add_products(d, pairs[np.uint64(t + 3), k], weights)
-            for row, sums in enumerate((a, b, c, d)):
-                _store_densities(sums, steps[t + row], model, panel, out, t + row)
-
-
-@kernel
-def multiply_narrow(design: Array, model: FixedPoint, out: Array) -> None:
-    """As `multiply`, with one frame and four panels to a tile. That is faster where the panels
-    fit the first cache, as a GMM's do. C is a multiple of 4 COLUMNS."""
-    pairs, steps = _round_frames(design)
+    """Fill `out` (T, C) with the log-densities of `design` (T, W). A tile is one frame and four
+    panels, which fit the first cache, so C is a multiple of 4 COLUMNS."""
+    pairs, steps = round_rows(design)
     panels, depth = model.panels, pairs.shape[1]
     for first in range(0, len(panels), 4):
         for t in range(len(design)):
             a = b = c = d = splat(0), splat(0)
             for k in range(depth):
                 pair, place = pairs[t, k], first * depth + k
-                a = _add_products(a, pair, _weights(panels, place))
-                b = _add_products(b, pair, _weights(panels, place + depth))
-                c = _add_products(c, pair, _weights(panels, place + 2 * depth))
-                d = _add_products(d, pair, _weights(panels, place + 3 * depth))
+                a = add_products(a, pair, panel_row(panels, place))
+                b = add_products(b, pair, panel_row(panels, place + depth))
+                c = add_products(c, pair, panel_row(panels, place + 2 * depth))
+                d = add_products(d, pair, panel_row(panels, place + 3 * depth))
             for panel, sums in enumerate((a, b, c, d)):
                 _store_densities(sums, steps[t], model, first + panel, out, t)
 
 
 @inlined
-def _weights(panels: Array, row: int) -> Any:
+def panel_row(panels: Array, row: int) -> Any:
     return load(panels, row * COLUMNS), load(panels, row * COLUMNS + LANES)
 
 
 @inlined
-def _add_products(sums: Any, pair: np.float32, weights: Any) -> Any:
+def add_products(sums: Any, pair: np.float32, weights: Any) -> Any:
     frame = splat(pair)
     left = add_pair_products(frame, weights[0], sums[0])
     return left, add_pair_products(frame, weights[1], sums[1])
@@ -118,23 +102,29 @@ def _store_densities(
 ) -> None:
     for half in range(2):
         column = panel * COLUMNS + half * LANES
-        scale = multiply_add(splat(step), load(model.steps, column), splat(-0.0))
+        scale = times(splat(step), load(model.steps, column))
         densities = multiply_add(to_floats(sums[half]), scale, load(model.constants, column))
         store(out, t * out.shape[1] + column, densities)
 
 
 @kernel
-def _round_frames(design: Array) -> tuple[Array, Array]:
-    integers = np.zeros(((len(design) + ROWS - 1) // ROWS * ROWS, design.shape[1]), np.int16)
+def round_rows(matrix: Array) -> tuple[Array, Array]:
+    """Pairs of int16 and each row's step, with rows of zeros up to a multiple of ROWS."""
+    integers = np.zeros(((len(matrix) + ROWS - 1) // ROWS * ROWS, matrix.shape[1]), np.int16)
     steps = np.ones(len(integers), np.float32)
-    for t in range(len(design)):
-        row, rounded, squares, peak = design[t], integers[t], splat(0), splat(0)
+    for t in range(len(matrix)):
+        row, rounded, total, peak = matrix[t], integers[t], splat(0), splat(0)
         for w in range(0, len(row), LANES):
-            squares = multiply_add(load(row, w), load(row, w), squares)
-            peak = maximum(peak, load(row, w))  # no |z| passes both 1 and z²
-        length = np.sqrt(sum_of_lanes(squares))
-        steps[t] = max(length / LENGTH, largest_lane(peak) / LARGEST_INTEGER)
+            total = multiply_add(load(row, w), load(row, w), total)
+            peak = maximum(peak, times(load(row, w), load(row, w)))
+        steps[t] = step_for(sum_of_lanes(total), largest_lane(peak))
         scale = np.float32(1) / steps[t]
         for w in range(len(row)):
             rounded[w] = np.int32(np.rint(row[w] * scale))
     return integers.view(np.float32), steps
+
+
+@inlined
+def step_for(sum_of_squares: np.float32, largest_square: np.float32) -> float:
+    length, largest = np.sqrt(sum_of_squares), np.sqrt(largest_square)
+    return max(length / LENGTH, largest / LARGEST_INTEGER, SMALLEST_STEP)

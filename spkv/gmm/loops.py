@@ -22,7 +22,7 @@ from spkv.base.simd import (
     sum_of_lanes,
     trailing_zeros,
 )
-from spkv.gmm.fixed_point import FixedPoint, multiply_narrow
+from spkv.gmm.fixed_point import FixedPoint, multiply
 
 SparseRows = tuple[Array, Array, Array, Array]
 
@@ -67,7 +67,7 @@ def posteriors(rows: Array, rounded: FixedPoint | None, beam: float) -> SparseRo
         stop = min(start + CACHED_FRAMES, num_frames)
         block = rows[start:stop]
         if rounded is not None:
-            multiply_narrow(block, rounded, products)
+            multiply(block, rounded, products)
             block = products
         for t in range(start, stop):
             if offsets[t] + num_columns + AT_ONCE > len(values):

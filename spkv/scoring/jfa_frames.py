@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkv.base.arrays import Array
+from spkv.base.parallel import runs
 from spkv.gmm.defaults import BEAM
 from spkv.gmm.kernel import Kernel, in_pieces
 from spkv.gmm.model import Statistics
 from spkv.scoring.frames import FrameSystem
 from spkv.subspace.jfa import Jfa
-from spkv.subspace.posterior import batch_size, runs, whiten
+from spkv.subspace.posterior import batch_size, whiten
 
 
 @dataclass(frozen=True)

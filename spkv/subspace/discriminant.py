@@ -12,7 +12,7 @@ import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.base.errors import UserError
-from spkv.subspace.posterior import runs
+from spkv.base.parallel import runs
 from spkv.subspace.sessions import flatten, group_means
 
 # Eigenvalues below this share of the largest are the rounding of float32 inputs.

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.parallel import parallel_map, thread_count
+from spkv.base.parallel import parallel_map, runs, thread_count
 from spkv.gmm.model import Gmm
-from spkv.subspace import blas, packed
-from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, Whitened, runs
+from spkv.subspace import packed
+from spkv.subspace.delicate import delicate_components
+from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, Whitened
+from spkv.subspace.totals import Total
 
-COLUMNS_PER_PIECE = 2048
 # A component that saw no frames gets zero loadings, not a singular system.
 RIDGE_FRAMES = 1e-3
 # A direction that the warm-up finds no stronger than noise keeps this much, for EM to grow.
@@ -59,7 +60,7 @@ class Schedule:
 
     def accumulate(self, index: int, ubm: Gmm, loadings: Array, batches: Batches) -> SubspaceSums:
         if index < self.warm_ups:
-            return accumulate_warm_up(ubm, loadings, batches)
+            return accumulate_warm_up(ubm, loadings, batches, self.exact)
         return accumulate_em(loadings, batches, self.exact)
 
     def update(self, index: int, ubm: Gmm, loadings: Array, sums: SubspaceSums) -> Array:
@@ -75,20 +76,22 @@ def random_loadings(ubm: Gmm, rank: int, rng: np.random.Generator) -> Array:
 
 
 def accumulate_em(loadings: Array, batches: Batches, exact: bool = True) -> SubspaceSums:
-    subspace, triangle = Subspace(loadings, exact), packed.packed_size(loadings.shape[2])
-    cross, prior = np.zeros(loadings.shape, np.float32), np.zeros(triangle)
-    second = np.zeros((len(loadings), triangle), np.float32)
+    subspace, (components, dimension, rank) = Subspace(loadings, exact), loadings.shape
+    cross, prior = Total(rank, components * dimension), np.zeros(packed.packed_size(rank))
+    second = Total(components, len(prior))
     count, frames, gain = 0, 0.0, 0.0
     for results in _rounds(lambda stats: (stats, subspace.posterior(stats)), batches):
         for stats, posterior in results:
-            _add_product(cross, stats.sums, posterior.means)
-            _add_product(second, stats.counts, posterior.second_moments)
+            in_floats = subspace.exact | delicate_components(stats.counts, posterior, len(batches))
+            sums = stats.sums.reshape(len(stats.sums), -1)
+            cross.add(posterior.means, sums, float_columns=in_floats.repeat(dimension))
+            second.add(stats.counts, posterior.second_moments, float_rows=in_floats)
             prior += posterior.second_moments.sum(axis=0)
             count += len(stats.counts)
             frames += float(stats.counts.sum(dtype=float))
-            gain += posterior.gain
+            gain += float(posterior.gains.sum())
         del stats, posterior
-    return SubspaceSums(cross, second, prior, count, frames, gain)
+    return SubspaceSums(_like(loadings, cross), second.value, prior, count, frames, gain)
 
 
 def update_em(sums: SubspaceSums) -> Array:
@@ -96,7 +99,7 @@ def update_em(sums: SubspaceSums) -> Array:
     covariance moves into W, so that their prior is N(0, I) again."""
     rank = sums.cross.shape[2]
     spread = np.linalg.cholesky(packed.unpack(sums.prior, rank) / sums.count).astype(np.float32)
-    loadings = np.empty_like(sums.cross)
+    loadings = np.empty(sums.cross.shape, np.float32)
 
     def solve(components: slice) -> None:
         second = sums.second[components].copy()
@@ -108,22 +111,22 @@ def update_em(sums: SubspaceSums) -> Array:
     return loadings
 
 
-def accumulate_warm_up(ubm: Gmm, loadings: Array, batches: Batches) -> SubspaceSums:
+def accumulate_warm_up(ubm: Gmm, loadings: Array, batches: Batches, exact: bool) -> SubspaceSums:
     """`cross` is the scatter of F / √N times the current directions."""
-    directions = Subspace(_directions(ubm, loadings))
+    directions = Subspace(_directions(ubm, loadings), exact)
 
     def project(stats: Whitened) -> tuple[Array, Array, float]:
         scaled = stats.sums * np.maximum(stats.counts, TINY)[:, :, None] ** -0.5
         return scaled, directions.project(scaled), float(stats.counts.sum(dtype=float))
 
-    cross, count, frames, variance = np.zeros(loadings.shape, np.float32), 0, 0.0, 0.0
+    cross, count, frames, variance = Total(directions.rank, ubm.means.size), 0, 0.0, 0.0
     for results in _rounds(project, batches):
         for scaled, coordinates, batch_frames in results:
-            _add_product(cross, scaled, coordinates)
+            cross.add(coordinates, scaled.reshape(len(scaled), -1), directions.exact)
             count += len(scaled)
             frames += batch_frames
             variance += float(np.square(coordinates).sum(dtype=float))
-    return SubspaceSums(cross, np.zeros(0), np.zeros(0), count, frames, variance)
+    return SubspaceSums(_like(loadings, cross), np.zeros(0), np.zeros(0), count, frames, variance)
 
 
 def update_warm_up(ubm: Gmm, loadings: Array, sums: SubspaceSums) -> Array:
@@ -158,16 +161,6 @@ def _rounds(work: Callable[[Whitened], Any], batches: Batches) -> Iterator[list[
         results.clear()
 
 
-def _add_product(total: Array, left: Array, right: Array) -> None:
-    """total += left' right, in pieces along its longer side."""
-    left = left.reshape(len(left), -1)
-    total = total.reshape(left.shape[1], right.shape[1])
-
-    def add_rows(piece: slice) -> None:
-        blas.add_product(total[piece], left[:, piece], right)
-
-    def add_columns(piece: slice) -> None:
-        blas.add_product(total[:, piece], left, right[:, piece])
-
-    add = add_rows if total.shape[0] > total.shape[1] else add_columns
-    list(parallel_map(add, runs(max(total.shape), COLUMNS_PER_PIECE)))
+def _like(loadings: Array, total: Total) -> Array:
+    """(R, CD) seen as (C, D, R)."""
+    return total.value.T.reshape(loadings.shape)

@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from spkv.base.arrays import Array
+from spkv.base.parallel import runs
 from spkv.gmm.model import Gmm, Statistics
-from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, runs, whiten
+from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, whiten
 
 
 @dataclass(frozen=True)

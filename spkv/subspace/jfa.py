@@ -13,9 +13,10 @@ from typing import ClassVar
 import numpy as np
 
 from spkv.base.arrays import Array
+from spkv.base.parallel import runs
 from spkv.gmm.model import Gmm, Statistics
 from spkv.subspace.joint_mode import joint_mode
-from spkv.subspace.posterior import Subspace, Whitened, batch_size, runs, whiten
+from spkv.subspace.posterior import Subspace, Whitened, batch_size, whiten
 from spkv.subspace.sessions import Recordings
 
 SUPERVECTORS = ("standard", "weighted", "kernel")

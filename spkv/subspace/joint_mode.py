@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from spkv.base.arrays import Array
+from spkv.base.parallel import runs
 from spkv.subspace import packed
-from spkv.subspace.posterior import Subspace, Whitened, runs
+from spkv.subspace.posterior import Subspace, Whitened
 from spkv.subspace.sessions import flatten
 
 RECORDINGS_PER_PIECE = 64

@@ -4,19 +4,22 @@ Statistics and loadings are whitened by the UBM, so Σ appears in no formula. Gi
 centred sums F, w has precision Λ = I + Σ_c N_c W_c'W_c and mean Λ⁻¹ W'F.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.parallel import parallel_map, thread_count
+from spkv.base.parallel import parallel_map, runs, thread_count
 from spkv.gmm.model import Gmm, Statistics
 from spkv.subspace import packed
 
 if TYPE_CHECKING:
-    from spkv.subspace.rounded import RoundedGrams
+    from spkv.subspace.rounded import RoundedMatrix
+
+Made = TypeVar("Made")
 
 # Enough recordings to keep the matrix products at full speed.
 BATCH_SIZE = 256
@@ -24,6 +27,7 @@ ROUNDED_BATCH_SIZE = 64
 BATCH_BYTES = 56 << 20
 COMPONENTS_PER_PIECE = 32
 CACHE_BYTES = 1 << 20
+LARGEST_ERROR = 1.5e-3  # of a posterior mean, relative; the true one is about 0.4 of the estimate
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,10 @@ class Whitened:
         return Whitened(self.counts, np.subtract(self.sums, offsets, out=offsets))
 
 
-def whiten(ubm: Gmm, stats: Statistics, scale: float = 1.0) -> Whitened:
-    """Each frame counts as `scale` of one."""
+def whiten(ubm: Gmm, stats: Statistics, scale: float = 1.0, out: Array | None = None) -> Whitened:
+    """Each frame counts as `scale` of one. The sums may go into `out`."""
     means, scales = ubm.means.astype(np.float32), (scale * ubm.variances**-0.5).astype(np.float32)
-    sums = np.empty(stats.first.shape, np.result_type(stats.zeroth, means))
+    sums = np.empty(stats.first.shape, np.result_type(stats.zeroth, means)) if out is None else out
     for rows in runs(len(sums), max(1, CACHE_BYTES // means.nbytes)):
         piece = np.multiply(stats.zeroth[rows, :, None], means, out=sums[rows])
         np.subtract(stats.first[rows], piece, out=piece)
@@ -54,26 +58,30 @@ def whiten(ubm: Gmm, stats: Statistics, scale: float = 1.0) -> Whitened:
 class Posterior:
     means: Array  # (N, R)
     second_moments: Array  # (N, P): packed E[ww']
-    gain: float  # log-likelihood of the batch, less the UBM's
+    pivots: Array  # (N, R): the diagonal of Λ's Cholesky factor
+    gains: Array  # (N,): log-likelihoods, less the UBM's
 
 
 class Subspace:
     """Loadings (C, D, R), with each W_c'W_c packed so that a batch's precisions are one product.
 
-    Unless `exact`, that product is in 16 bits where it is faster so and the rounding does not show.
+    Unless `exact`, products are in 16 bits where they are faster so and the rounding does not show.
     """
 
     def __init__(self, loadings: Array, exact: bool = True) -> None:
         self.loadings = np.ascontiguousarray(loadings, np.float32)
         components, dimension, self.rank = loadings.shape
         self._matrix = self.loadings.reshape(components * dimension, self.rank)
-        self._grams: Array | None = None
-        self._rounded: RoundedGrams | None = None
-        self._exact, self._lock = exact, Lock()
+        self._made: dict[str, Any] = {}
+        self._lock = Lock()
+        self.exact = exact or not _rounding_pays(components, self.rank)
 
     def project(self, sums: Array) -> Array:
         """W'F: (N, C, D) to (N, R)."""
-        return sums.reshape(len(sums), len(self._matrix)) @ self._matrix
+        sums = sums.reshape(len(sums), len(self._matrix))
+        if self.exact:
+            return sums @ self._matrix
+        return self._once(self._rounded_loadings).product(sums)[:, : self.rank]
 
     def expand(self, factors: Array) -> Array:
         """Ww: (N, R) to (N, C, D)."""
@@ -81,66 +89,83 @@ class Subspace:
         return offsets.reshape(len(factors), *self.loadings.shape[:2])
 
     def precisions(self, counts: Array) -> Array:
-        """(N, P): packed Λ, in floats."""
-        precisions = counts.astype(np.float32, copy=False) @ self._packed_grams()
+        """(N, P, and in 16 bits some padding): packed Λ."""
+        if self.exact:
+            precisions = counts.astype(np.float32, copy=False) @ self._once(self._float_grams)
+        else:
+            precisions = self._once(self._rounded_grams).product(counts)
         precisions[:, packed.diagonal_positions(self.rank)] += 1
         return precisions
 
     def means(self, stats: Whitened) -> Array:
         """(N, R): E[w]."""
-        return self.solve(stats.counts, self.project(stats.sums))
+        return self.solve(stats.counts, self._in_floats().project(stats.sums))
 
     def solve(self, counts: Array, linear: Array) -> Array:
         """(N, R): Λ⁻¹ times each row of `linear`, which is overwritten."""
-        longest = ROUNDED_BATCH_SIZE if self._rounded_grams() else BATCH_SIZE
+        longest = BATCH_SIZE if self.exact else ROUNDED_BATCH_SIZE
         for rows in runs(len(linear) if self.rank else 0, longest):
-            linear[rows] = self._solve(counts[rows], linear[rows], second_moments=False)[0]
+            means, pivots = packed.solve(self.precisions(counts[rows]), linear[rows])
+            if len(again := self._doubtful(counts[rows], pivots)):
+                means[again] = self._in_floats().solve(counts[rows][again], linear[rows][again])
+            linear[rows] = means
         return linear
 
     def posterior(self, stats: Whitened) -> Posterior:
-        linear = self.project(stats.sums)
-        means, pivots, moments = self._solve(stats.counts, linear, second_moments=True)
+        linear, matrices = self.project(stats.sums), self.precisions(stats.counts)
+        means, pivots = packed.solve(matrices, linear, second_moments=True)
         gains = np.vecdot(means, linear) / 2 - np.log(pivots, dtype=float).sum(axis=1)
-        return Posterior(means, moments, float(gains.sum()))
+        found = Posterior(means, matrices[:, : packed.packed_size(self.rank)], pivots, gains)
+        if len(again := self._doubtful(stats.counts, pivots)):
+            exact = self._in_floats().posterior(Whitened(stats.counts[again], stats.sums[again]))
+            for name, values in vars(found).items():
+                values[again] = getattr(exact, name)
+        return found
 
-    def _solve(
-        self, counts: Array, linear: Array, second_moments: bool
-    ) -> tuple[Array, Array, Array]:
-        """The means, the Cholesky pivots, and the matrices as `packed.solve` leaves them."""
-        rounded, size = self._rounded_grams(), packed.packed_size(self.rank)
-        matrices = (rounded or self).precisions(counts)
-        means, pivots = packed.solve(matrices, linear, second_moments)
-        if rounded and len(rows := rounded.doubtful(counts, pivots)):
-            exact = self.precisions(counts[rows])
-            means[rows], pivots[rows] = packed.solve(exact, linear[rows], second_moments)
-            matrices[rows, :size] = exact
-        return means, pivots, matrices[:, :size]
+    def _doubtful(self, counts: Array, pivots: Array) -> Array:
+        """The rows where rounding may show, as when one component has nearly all the frames.
 
-    def _rounded_grams(self) -> "RoundedGrams | None":
-        if self._exact:
-            return None
-        from spkv.subspace import rounded
+        What matters is the noise in Λ's entries beside its squared Cholesky `pivots`.
+        """
+        if self.exact:
+            return np.zeros(0, int)
+        noise = self._once(self._rounded_grams).noise(counts, packed.diagonal_positions(self.rank))
+        return np.flatnonzero(~(np.linalg.norm(noise / pivots**2, axis=1) <= LARGEST_ERROR))
 
+    def _in_floats(self) -> "Subspace":
+        return self if self.exact else self._once(self._exact_twin)
+
+    def _once(self, make: Callable[[], Made]) -> Made:
+        """Made on first use, by one thread: scoring with a large model often needs none."""
         with self._lock:
-            if self._rounded is None and rounded.pays(len(self.loadings), self.rank):
-                self._rounded = rounded.RoundedGrams(self.loadings)
-            return self._rounded
+            if make.__name__ not in self._made:
+                self._made[make.__name__] = make()
+            return cast(Made, self._made[make.__name__])
 
-    def _packed_grams(self) -> Array:
-        """(C, P), made on first use: scoring with a large model often needs none."""
-        with self._lock:
-            if self._grams is None:
-                grams = np.empty((len(self.loadings), packed.packed_size(self.rank)), np.float32)
-                pieces = runs(len(grams) if self.rank else 0, COMPONENTS_PER_PIECE)
-                list(parallel_map(lambda c: packed.grams(self.loadings[c], grams[c]), pieces))
-                self._grams = grams
-            return self._grams
+    def _exact_twin(self) -> "Subspace":
+        return Subspace(self.loadings)
+
+    def _float_grams(self) -> Array:
+        grams = np.empty((len(self.loadings), packed.packed_size(self.rank)), np.float32)
+        pieces = runs(len(grams) if self.rank else 0, COMPONENTS_PER_PIECE)
+        list(parallel_map(lambda c: packed.grams(self.loadings[c], grams[c]), pieces))
+        return grams
+
+    def _rounded_grams(self) -> "RoundedMatrix":
+        from spkv.subspace.rounded import RoundedMatrix
+
+        return RoundedMatrix(len(self.loadings), lambda c: packed.grams(self.loadings[c]))
+
+    def _rounded_loadings(self) -> "RoundedMatrix":
+        from spkv.subspace.rounded import RoundedMatrix
+
+        return RoundedMatrix(len(self._matrix), lambda rows: self._matrix[rows])
 
 
-def runs(total: int, longest: int) -> list[slice]:
-    """Cut range(total) into the fewest runs of at most `longest`, of nearly equal length."""
-    count = -(-total // longest)
-    return [slice(i * total // count, (i + 1) * total // count) for i in range(count)]
+def _rounding_pays(components: int, rank: int) -> bool:
+    from spkv.subspace import rounded
+
+    return rounded.pays(components, rank)
 
 
 def batch_size(ubm: Gmm) -> int:

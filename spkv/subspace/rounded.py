@@ -1,25 +1,37 @@
-"""Each W_c'W_c in 16-bit integers, for the product with the counts that gives precisions.
+"""Matrix products in 16-bit integers, which AVX2 multiplies twice as fast as floats.
 
-This halves the largest product of the E-step, and the largest array. Every entry of the triangle
-has its own step, chosen as in `gmm.fixed_point` so that no sum over the components overflows.
+The inner dimension is cut into blocks. Within one, each row on the left and each column on the
+right has its own step, chosen as in `gmm.fixed_point` so that no sum overflows.
 """
 
-import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.jit import kernel
-from spkv.base.parallel import parallel_map
-from spkv.base.simd import LANES, load, padded, store
+from spkv.base.jit import inlined, kernel
+from spkv.base.parallel import parallel_map, runs
+from spkv.base.recycling import Recycler
+from spkv.base.simd import (
+    LANES,
+    aligned_zeros,
+    load,
+    maximum,
+    multiply_add,
+    padded,
+    round_pairs,
+    splat,
+    store,
+    times,
+    to_floats,
+)
 from spkv.gmm import fixed_point
-from spkv.gmm.fixed_point import COLUMNS, LARGEST_INTEGER, LENGTH, FixedPoint
-from spkv.subspace import packed
+from spkv.gmm.fixed_point import COLUMNS, ROWS, add_products, panel_row, round_rows, step_for
 
-GROUP = 16  # components that are rounded together
-PANELS_PER_PIECE = 256
-SMALLEST_RANK = 64  # below this, the product is a small part of the work
-LARGEST_ERROR = 1.5e-3  # of a posterior mean, relative; the true one is about 0.4 of the estimate
+DEPTH = 256  # of a block; a panel then fits the first cache
+PANELS_AT_ONCE = 16  # and these fit the second
+SMALLEST_RANK = 64  # below this, the products are a small part of the work
 
 
 def pays(components: int, rank: int) -> bool:
@@ -27,103 +39,119 @@ def pays(components: int, rank: int) -> bool:
     return fixed_point.AVAILABLE and large
 
 
-class RoundedGrams:
-    def __init__(self, loadings: Array) -> None:
-        components, _, rank = loadings.shape
-        self._diagonal, self._width = packed.diagonal_positions(rank), padded(components, GROUP)
-        size = padded(packed.packed_size(rank), COLUMNS)
-        panels = _aligned(size // COLUMNS, self._width // 2, COLUMNS)
-        groups = [loadings[start : start + GROUP] for start in range(0, components, GROUP)]
+class Rows(NamedTuple):
+    """An (M, K) block on the left. Pairs of int16 travel as float32."""
 
-        # The final steps depend on every component, so the first ones only keep within 16 bits:
-        # no entry passes the root of the product of two on the diagonal.
-        squares = parallel_map(lambda group: np.einsum("cdr,cdr->cr", group, group), groups)
-        roots = np.sqrt(np.concatenate([*squares]).max(axis=0) + 1e-20)
-        steps, constants = np.ones(size, np.float32), np.zeros(size, np.float32)
-        steps[: packed.packed_size(rank)] = np.outer(roots, roots)[np.triu_indices(rank)]
-        steps /= np.float32(LARGEST_INTEGER - 1)
-        constants[self._diagonal] = 1
-        scales = 1 / steps
+    pairs: Array  # (M, K / 2)
+    steps: Array  # (M,)
 
-        def fill(index: int) -> None:
-            _interleave(packed.grams(groups[index]), scales, index * GROUP // 2, panels)
-
-        def shorten(start: int) -> None:
-            piece = slice(start, start + PANELS_PER_PIECE)
-            integers = (
-                panels[piece].view(np.int16).reshape(-1, self._width // GROUP, GROUP * COLUMNS)
-            )
-            _shorten(integers, steps.reshape(-1, COLUMNS)[piece])
-
-        list(parallel_map(fill, range(len(groups))))
-        list(parallel_map(shorten, range(0, len(panels), PANELS_PER_PIECE)))
-        self._model = FixedPoint(panels, steps, constants)
-
-    def precisions(self, counts: Array) -> Array:
-        """(N, P and some padding): packed Λ."""
-        design = np.zeros((len(counts), self._width), np.float32)
-        design[:, : counts.shape[1]] = counts
-        design[~design.any(axis=1), 0] = 1e-20  # a row of zeros has no scale
-        out = _aligned(padded(len(counts), fixed_point.ROWS), len(self._model.steps))
-        fixed_point.multiply(design, self._model, out)
-        return out[: len(counts)]
-
-    def doubtful(self, counts: Array, pivots: Array) -> Array:
-        """The rows where rounding may show, as when one component has nearly all the frames.
-
-        Rounding adds noise of about |N| steps / √6 to each entry of Λ. What matters is its size
-        beside the squared Cholesky `pivots` (N, R).
-        """
-        relative = np.linalg.norm(self._model.steps[self._diagonal] / pivots**2, axis=1)
-        errors = relative * np.linalg.norm(counts, axis=1) / np.sqrt(6)
-        return np.flatnonzero(~(errors <= LARGEST_ERROR))
+    @staticmethod
+    def of(block: Array) -> "Rows":
+        copy = np.empty((len(block), padded(block.shape[1])), np.float32)
+        copy[:, : block.shape[1]], copy[:, block.shape[1] :] = block, 0
+        return Rows(*round_rows(copy))
 
 
-def _aligned(*shape: int) -> Array:
-    """Floats that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    memory = np.empty(size + COLUMNS, np.float32)
-    return memory[-memory.ctypes.data // 4 % COLUMNS :][:size].reshape(shape)
+class Columns(NamedTuple):
+    """A (K, N) block on the right."""
+
+    panels: Array  # (N / COLUMNS, K / 2, COLUMNS)
+    steps: Array  # (N,)
+
+    @staticmethod
+    def of(block: Array) -> "Columns":
+        """`block` is float32, and each of its rows is contiguous."""
+        if block.dtype != np.float32 or (block.shape[1] > 1 and block.strides[1] != 4):
+            raise ValueError("the compiled loop needs contiguous rows of float32")
+        width = padded(block.shape[1], COLUMNS)
+        panels = aligned_zeros(width // COLUMNS, padded(len(block)) // 2, COLUMNS)
+        _round_columns(block, columns := Columns(panels, aligned_zeros(width)))
+        return columns
+
+
+class RoundedMatrix:
+    """A right-hand side that many products share. `rows_at` gives it a block at a time."""
+
+    def __init__(self, depth: int, rows_at: Callable[[slice], Array]) -> None:
+        self._runs, self._memory = runs(depth, DEPTH), Recycler()
+        self._blocks = [*parallel_map(lambda rows: Columns.of(rows_at(rows)), self._runs)]
+
+    def product(self, left: Array) -> Array:
+        """`left` times this matrix, then some columns of zeros."""
+        out = self._memory.empty(*product_shape(len(left), len(self._blocks[0].steps)))
+        for run, block in zip(self._runs, self._blocks, strict=True):
+            multiply(Rows.of(left[:, run]), block, out, 0, run.start > 0)
+        return out[: len(left)]
+
+    def noise(self, left: Array, columns: Array) -> Array:
+        """The standard deviation that rounding gives to those `columns` of the product."""
+        squares = np.column_stack([np.vecdot(left[:, run], left[:, run]) for run in self._runs])
+        steps = np.array([block.steps[columns] for block in self._blocks])
+        return np.sqrt(squares @ steps**2 / 6)  # a twelfth from each side
+
+
+def product_shape(rows: int, columns: int) -> tuple[int, int]:
+    """Whole tiles."""
+    return padded(rows, ROWS), padded(columns, COLUMNS)
 
 
 @kernel
-def _interleave(grams: Array, scales: Array, first_pair: int, panels: Array) -> None:
-    """Round a group's `grams` (at most GROUP, P) into its part of every panel."""
-    pairs = np.zeros((GROUP // 2, 64 * COLUMNS), np.int32)
-    lanes, width = pairs.view(np.float32), pairs.shape[1]
-    for start in range(0, grams.shape[1], width):
-        pairs[:, :] = 0
-        for c in range(len(grams)):
-            gram, scale, pair = grams[c, start : start + width], scales[start:], pairs[c // 2]
-            shift = np.int32(c % 2 * 16)
-            for p in range(len(gram)):
-                pair[p] |= np.int32((np.int32(np.rint(gram[p] * scale[p])) & 0xFFFF) << shift)
-        for p in range(0, min(width, len(scales) - start), COLUMNS):
-            place = ((start + p) // COLUMNS * panels.shape[1] + first_pair) * COLUMNS
-            for k in range(len(pairs)):
-                for half in (0, LANES):
-                    store(panels, place + k * COLUMNS + half, load(lanes, k * width + p + half))
+def multiply(left: Rows, right: Columns, out: Array, first_column: int, add: bool) -> None:
+    """Put left × right into `out`, which has a `product_shape`, or `add` it to what is there."""
+    pairs, panels, depth = left.pairs, right.panels, left.pairs.shape[1]
+    for first in range(0, len(panels), PANELS_AT_ONCE):
+        for t in range(0, len(pairs), ROWS):
+            for panel in range(first, min(first + PANELS_AT_ONCE, len(panels))):
+                a = b = c = d = splat(0), splat(0)
+                for k in range(depth):
+                    weights = panel_row(panels, panel * depth + k)
+                    a = add_products(a, pairs[np.uint64(t), k], weights)
+                    b = add_products(b, pairs[np.uint64(t + 1), k], weights)
+                    c = add_products(c, pairs[np.uint64(t + 2), k], weights)
+                    d = add_products(d, pairs[np.uint64(t + 3), k], weights)
+                for row, sums in enumerate((a, b, c, d)):
+                    for half in range(2):
+                        column = panel * COLUMNS + half * LANES
+                        place = (t + row) * out.shape[1] + first_column + column
+                        scale = times(splat(left.steps[t + row]), load(right.steps, column))
+                        earlier = load(out, place) if add else splat(0)
+                        store(out, place, multiply_add(to_floats(sums[half]), scale, earlier))
 
 
 @kernel
-def _shorten(panels: Array, steps: Array) -> None:
-    """Coarsen each column that is longer than LENGTH. `panels` is (K, groups, GROUP × COLUMNS)."""
-    squares, scales = np.empty(GROUP * COLUMNS, np.float32), np.empty(GROUP * COLUMNS, np.float32)
-    for n in range(len(panels)):
-        squares[:] = 0
-        for g in range(panels.shape[1]):
-            group = panels[n, g]
-            for p in range(len(group)):
-                squares[p] += np.float32(group[p]) * np.float32(group[p])
-        for column in range(COLUMNS):
-            total = np.float32(0)
-            for p in range(2 * column, len(squares), 2 * COLUMNS):
-                total += squares[p] + squares[p + 1]
-            growth = max(1.0, np.sqrt(total) / LENGTH)
-            steps[n, column] *= growth
-            for p in range(2 * column, len(squares), 2 * COLUMNS):
-                scales[p] = scales[p + 1] = 1 / growth
-        for g in range(panels.shape[1]):
-            group = panels[n, g]
-            for p in range(len(group)):
-                group[p] = np.int32(np.rint(np.float32(group[p]) * scales[p]))
+def _round_columns(block: Array, out: Columns) -> None:
+    depth = out.panels.shape[1]
+    strip, lanes = np.zeros((2 * depth, COLUMNS), np.float32), np.empty((3, LANES), np.float32)
+    for panel in range(len(out.panels)):
+        _copy_strip(block, panel * COLUMNS, strip)
+        for half in (0, LANES):
+            total = peak = splat(0)
+            for place in range(half, strip.size, 2 * COLUMNS):
+                even, odd = load(strip, place), load(strip, place + COLUMNS)
+                even, odd = times(even, even), times(odd, odd)
+                total = multiply_add(multiply_add(even, splat(1), odd), splat(1), total)
+                peak = maximum(peak, maximum(even, odd))
+            store(lanes, 0, total)
+            store(lanes, LANES, peak)
+            for lane in range(LANES):
+                step = np.float32(step_for(lanes[0, lane], lanes[1, lane]))
+                out.steps[panel * COLUMNS + half + lane], lanes[2, lane] = step, 1 / step
+            scale = load(lanes, 2 * LANES)
+            for k in range(depth):
+                even = times(load(strip, 2 * k * COLUMNS + half), scale)
+                odd = times(load(strip, (2 * k + 1) * COLUMNS + half), scale)
+                store(out.panels, (panel * depth + k) * COLUMNS + half, round_pairs(even, odd))
+
+
+@inlined
+def _copy_strip(block: Array, start: int, strip: Array) -> None:
+    """COLUMNS columns, with zeros past the block's last."""
+    if start + COLUMNS <= block.shape[1]:
+        for k in range(len(block)):
+            for half in (0, LANES):
+                place = k * (block.strides[0] // 4) + start + half
+                store(strip, k * COLUMNS + half, load(block, place))
+    else:
+        for k in range(len(block)):
+            for j in range(COLUMNS):
+                strip[k, j] = block[k, start + j] if start + j < block.shape[1] else 0

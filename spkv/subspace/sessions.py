@@ -8,11 +8,15 @@ from typing import Protocol
 import numpy as np
 
 from spkv.base.arrays import Array
+from spkv.base.parallel import runs
+from spkv.base.recycling import Recycler
 from spkv.gmm.model import Gmm, Statistics
 from spkv.subspace.em import Batches
-from spkv.subspace.posterior import Whitened, batch_size, runs, whiten
+from spkv.subspace.posterior import Whitened, batch_size, whiten
 
 log = logging.getLogger(__name__)
+
+READ_BYTES = 4 << 20  # at once, so that they are whitened from the cache
 
 
 class Recordings(Protocol):
@@ -44,7 +48,16 @@ def group_means(vectors: Array, groups: Sequence[Array]) -> Array:
 def whitened_reader(
     ubm: Gmm, recordings: Recordings, scale: float = 1.0
 ) -> Callable[[Array], Whitened]:
-    return lambda positions: whiten(ubm, recordings.read(positions), scale)
+    memory, longest = Recycler(), max(1, READ_BYTES // (4 * ubm.means.size))
+
+    def read(positions: Array) -> Whitened:
+        counts = np.empty((len(positions), ubm.num_components), np.float32)
+        sums = memory.empty(len(positions), *ubm.means.shape)
+        for run in runs(len(positions), longest):
+            counts[run] = whiten(ubm, recordings.read(positions[run]), scale, sums[run]).counts
+        return Whitened(counts, sums)
+
+    return read
 
 
 def by_recording(ubm: Gmm, read: Callable[[Array], Whitened], positions: Array) -> Batches:

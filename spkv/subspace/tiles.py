@@ -10,7 +10,7 @@ import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.base.jit import inlined, kernel
-from spkv.base.simd import LANES, load, multiply_add, splat, store
+from spkv.base.simd import LANES, load, multiply_add, splat, store, times
 
 ROWS, COLUMNS = 4, 2 * LANES
 ROUNDING = 1e-6  # of the largest diagonal entry
@@ -155,7 +155,7 @@ def _finish_row(
                 right, j, multiply_add(weight, load(right, j - (row - k) * width), load(right, j))
             )
     for j in range(row * width + start, row * width + stop, LANES):
-        store(right, j, multiply_add(load(right, j), scale, splat(-0.0)))
+        store(right, j, times(load(right, j), scale))
 
 
 @inlined

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from spkv.base import parallel
 from spkv.base.arrays import add_fields
 from spkv.base.shard import Shard
-from spkv.subspace import em, packed, rounded
+from spkv.subspace import em, packed, posterior, rounded
 from spkv.subspace.ivector import IvectorExtractor
 from spkv.subspace.posterior import Subspace, whiten
 from spkv.subspace.sessions import by_recording, whitened_reader
@@ -54,7 +54,7 @@ def test_the_posterior_matches_dense_algebra(rank):
     assert_allclose(Subspace(loadings).means(whiten(ubm, stats)), means, atol=2e-4)
     outer = np.einsum("nr,ns->nrs", found.means, found.means)
     assert_allclose(packed.unpack(found.second_moments, rank) - outer, covariances, atol=1e-5)
-    assert found.gain == pytest.approx(gains.sum(), rel=1e-4)
+    assert found.gains == pytest.approx(gains, rel=1e-4)
 
 
 def test_one_update_matches_a_literal_loop_with_minimum_divergence():
@@ -173,8 +173,8 @@ def test_recordings_that_rounding_would_spoil_are_solved_in_floats(monkeypatch):
     assert relative_errors(found.means[:2], literal_means(ubm, loadings, stats)[:2]).max() < 1e-3
     assert not found.means[2].any()
     assert_allclose(found.second_moments, exact.second_moments, atol=2e-3)
-    assert found.gain == pytest.approx(exact.gain, rel=1e-4)
-    monkeypatch.setattr(rounded, "LARGEST_ERROR", np.inf)
+    assert found.gains == pytest.approx(exact.gains, rel=1e-4)
+    monkeypatch.setattr(posterior, "LARGEST_ERROR", np.inf)
     unguarded = Subspace(loadings, exact=False).means(white)
     assert relative_errors(unguarded[1:2], exact.means[1:2]) > 1e-3
 
@@ -188,3 +188,21 @@ def test_rounded_training_follows_exact_training_on_any_number_of_threads(monkey
     assert_allclose(curve, exact_curve, rtol=1e-4)
     monkeypatch.setattr(parallel, "_threads", 2)
     assert_array_equal(train(ubm, stats, 70, em.Schedule(1, 2, exact=False))[0], found)
+
+
+@in_16_bits
+@pytest.mark.parametrize("length", [5, 100])
+def test_a_component_that_one_recording_uses_is_summed_in_floats(length, monkeypatch):
+    ubm, loadings, stats = planted(250, 259, 4, 70, frames=20)
+    for sums in stats.zeroth, stats.first:
+        sums[1:, 5] = 0
+        sums[0] *= length
+
+    def updated(exact):
+        return em.update_em(em.accumulate_em(loadings, batches(ubm, stats), exact)).reshape(259, -1)
+
+    errors = relative_errors(updated(False), updated(True))
+    assert errors[5] < 0.01
+    assert 1e-5 < np.median(errors) < 1e-3
+    monkeypatch.setattr(em, "delicate_components", lambda *_: np.zeros(259, bool))
+    assert relative_errors(updated(False), updated(True))[5] > 0.05

@@ -280,6 +280,7 @@ def test_exact_changes_training_and_extraction_by_less_than_a_thousandth(spkv):
         spkv("train-ivector", "--rank=64", *options, "ubm.h5", "stats.h5", f"{name}.h5")
         spkv("extract-vectors", *options, "rounded.h5", "stats.h5", "vectors.h5")
         model, _ = load_model(folder / f"{name}.h5", IvectorExtractor)
-        results.append((model.loadings, VectorArchive(folder / "vectors.h5").read()))
+        matrix = model.loadings.reshape(-1, 64)  # T is defined only up to a rotation
+        results.append((matrix @ matrix.T, VectorArchive(folder / "vectors.h5").read()))
     for found, exact in zip(*results, strict=True):
         assert 0 < np.linalg.norm(found - exact) / np.linalg.norm(exact) < 1e-3
