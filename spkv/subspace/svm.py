@@ -18,7 +18,7 @@ from spkv.subspace.jfa import Jfa
 
 SUPERVECTOR_OF_KERNEL = {"linear": "kernel", "cosine": "standard"}
 IMPOSTORS_PER_ROUND = 200
-TOLERANCE = 1e-4  # libsvm's, on the margin
+TOLERANCE = 1e-4  # on the margin
 SAME_RECORDING = 1e-4  # squared distance, where the impostors' mean square is 1
 
 
@@ -61,10 +61,10 @@ class SvmBackground:
     def separate(self, targets: Array) -> Array:
         """(P + 1,): the weights and bias of the SVM that parts `targets` from the impostors.
 
-        Few impostors support it. So libsvm gets the nearest, then any that break the margin, until
-        none does: the optimum of the whole problem, at a fraction of its cost.
+        Few impostors support it. So the solver gets the nearest, then any that break the margin,
+        until none does: the optimum of the whole problem, at a fraction of its cost.
         """
-        from sklearn.svm import SVC
+        from spkv.subspace.svm_dual import solve_dual  # loads LLVM
 
         own, cross = targets @ targets.T, targets @ self.impostors.T
         distances = (own.diagonal()[:, None] - 2 * cross + self._gram.diagonal()).min(axis=0)
@@ -76,11 +76,9 @@ class SvmBackground:
             active, waiting[added] = np.append(active, added), False
             near = cross[:, active]
             kernel = np.block([[own, near], [near.T, self._gram[np.ix_(active, active)]]])
-            machine = SVC(C=self.cost, kernel="precomputed", tol=TOLERANCE)
-            machine.fit(kernel, np.arange(len(kernel)) < len(targets))
-            duals = np.zeros(len(kernel), np.float32)
-            duals[machine.support_], bias = machine.dual_coef_[0], machine.intercept_[0]
-            ours, theirs = np.split(duals, [len(targets)])
+            labels = np.where(np.arange(len(kernel)) < len(targets), 1.0, -1.0)
+            duals, bias = solve_dual(kernel.astype(float), labels, float(self.cost), TOLERANCE)
+            ours, theirs = np.split(duals.astype(np.float32), [len(targets)])
             urgency = waiting * (ours @ cross + theirs @ self._gram[active] + bias + 1 - TOLERANCE)
         if not len(active):
             raise UserError("a model's recordings are the whole SVM background; add impostors")

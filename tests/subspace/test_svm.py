@@ -5,6 +5,7 @@ from sklearn.svm import SVC
 
 from spkv.scoring.svm import SvmSystem
 from spkv.subspace import svm
+from spkv.subspace.svm_dual import solve_dual
 from tests.subspace.planted import cosines, draw_sessions, literal_speaker, random_jfa, score_all
 
 
@@ -32,3 +33,19 @@ def test_scores_equal_libsvm_on_the_papers_kernels(kernel, residual, monkeypatch
     space = svm.kernel_space(jfa, kernel)
     background = svm.train_background(space, space.points(stats)[impostors], 2.0)
     assert_allclose(score_all(SvmSystem(background), stats, groups), expected, atol=3e-3)
+
+
+@pytest.mark.parametrize("cost", [1e-3, 1.0, 10.0])
+@pytest.mark.parametrize(("targets", "dimension"), [(1, 40), (8, 40), (30, 3), (100, 2)])
+def test_the_dual_solver_agrees_with_libsvm(targets, dimension, cost):
+    """Low costs leave no point on the margin, and few dimensions make the classes overlap."""
+    points = np.random.default_rng(1).normal(size=(200, dimension))
+    labels = np.where(np.arange(200) < targets, 1.0, -1.0)
+    points[:targets] += 1.5
+    points[-1] = points[-2]
+    gram = points @ points.T
+    duals, bias = solve_dual(gram, labels, cost, 1e-6)
+    machine = SVC(C=cost, kernel="precomputed", tol=1e-6).fit(gram, labels)
+    assert_allclose(gram @ duals + bias, machine.decision_function(gram), atol=5e-3)
+    assert duals.sum() == pytest.approx(0, abs=1e-8)
+    assert ((duals * labels >= 0) & (duals * labels <= cost)).all()

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from spkv.channel.clustering import cluster, describe
 from spkv.cli.options import COUNT, INPUT, OUTPUT, seed_option, utts_option
@@ -45,7 +44,6 @@ def command(
     batches = map_batches(lambda batch: [describe(kernel, frames) for frames in batch], features)
     descriptions = np.array([row for _, rows in batches for row in rows])
     count = max(1, min(num_channels, len(features) // FEWEST_RECORDINGS))
-    with threadpool_limits(1):  # k-means has OpenMP threads of its own
-        labels = cluster(descriptions, speakers, count, seed % 2**32)  # scikit-learn's range
+    labels = cluster(descriptions, speakers, count, seed)
     log.info(f"{labels.max() + 1} channels of {np.bincount(labels).tolist()} recordings")
     write_rows(out, zip(features.ids, (f"cluster{n + 1:02}" for n in labels), strict=True))

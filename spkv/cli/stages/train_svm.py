@@ -23,7 +23,7 @@ from spkv.subspace.svm import SUPERVECTOR_OF_KERNEL, kernel_space, train_backgro
     "--cost",
     type=Number(1e-6, 1e4),
     default=1.0,
-    help="libsvm's C, for impostors scaled to a mean squared distance of 1 from their centre.",
+    help="The SVM's C, for impostors scaled to a mean squared distance of 1 from their centre.",
 )
 @utts_option
 @click.argument("jfa", type=INPUT)
