@@ -10,7 +10,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,7 @@ import soundfile
 from spkv import __version__
 from spkv.base.arrays import Array
 from spkv.base.errors import UserError, examples
+from spkv.base.signals import signals_held
 from spkv.io.atomic import STANDARD_STREAM
 from spkv.io.lineage import digest_bytes, digest_json
 
@@ -45,8 +46,9 @@ class Draft:
         self.audio.add(file)
         if not (path := self.path / file).exists():
             # Through memory: libsndfile syncs each file it closes, and hides why a write failed.
-            encoded = io.BytesIO()
-            soundfile.write(encoded, make(), rate, "PCM_16", format="WAV")
+            samples, encoded = make(), io.BytesIO()
+            with signals_held():
+                soundfile.write(encoded, samples, rate, "PCM_16", format="WAV")
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.with_suffix(".tmp").write_bytes(encoded.getbuffer())
@@ -54,6 +56,10 @@ class Draft:
             except OSError as error:
                 raise OSError(error.errno, error.strerror, str(self.final)) from None
         return str(self.final / file)
+
+    def keep(self, entries: Iterable[str]) -> None:
+        """Count as asked for the files that `add_audio` gave in another process."""
+        self.audio.update(str(Path(entry).relative_to(self.final)) for entry in entries)
 
 
 @contextmanager

@@ -167,7 +167,8 @@ def test_a_killed_run_leaves_the_old_output_and_is_resumed(spkv, data, tmp_path)
     (data / "wav.scp").write_text(wav_scp.replace(f"{data}/3.wav", waiting))
     assert "--allow-commands" in spkv.fails("simulate-channel", data, "out")
     command = ["simulate-channel", "--copies=2", "--allow-commands", data, "out"]
-    with subprocess.Popen(["spkv", *command], cwd=tmp_path, env=ENVIRONMENT) as process:
+    options = {"cwd": tmp_path, "env": ENVIRONMENT, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["spkv", *command], **options) as process:
         try:
             while len(list(tmp_path.glob("out.checkpoint/**/*.wav"))) < 6:
                 assert process.poll() is None
@@ -176,6 +177,7 @@ def test_a_killed_run_leaves_the_old_output_and_is_resumed(spkv, data, tmp_path)
         finally:
             process.send_signal(signal.SIGKILL)
             (tmp_path / "gate").touch()
+            process.communicate(timeout=60)  # returns once its workers have ended too
     assert_same_audio(audio_of(tmp_path / "out"), old)
     spkv(*command)
     assert_same_audio(audio_of(tmp_path / "out"), audio_of(tmp_path / "expected"))

@@ -1,5 +1,7 @@
 import logging
+from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
@@ -8,7 +10,6 @@ from typing import Any
 import click
 
 from spkv.base.errors import UserError, examples, quoted
-from spkv.base.parallel import parallel_map
 from spkv.cli.channel_options import channel_options
 from spkv.cli.comma_list import CommaList
 from spkv.cli.options import InputPath, Number, OutputPath, seed_option, utts_option
@@ -27,6 +28,7 @@ from spkv.io.generated import digest_generated, generate_folder
 from spkv.io.lineage import digest_json
 from spkv.io.lists import read_ids
 from spkv.io.wav_scp import AudioSource, digest_sources, read_sources, refuse_commands
+from spkv.jobs.forked import forked_map
 from spkv.simulation.channel import NOISE_KINDS, ChannelSettings, Simulator
 from spkv.simulation.noises import choose_talkers, synthetic_talkers
 
@@ -124,26 +126,29 @@ def _copy_all(
 ) -> tuple[dict[str, list[Copy]], dict[str, str]]:
     """Each recording's copies, and each bad one's reason."""
     counts, rate = augmenter.copying.counts(data), augmenter.simulator.settings.sample_frequency
-    stored_rates = []
 
-    def attempt(name: str) -> list[Copy] | str:
+    def attempt(name: str) -> tuple[list[Copy], int] | str:
         try:
             samples, _, stored_rate = read_sound(sources[name], rate)
         except UserError as error:
             return str(error)
-        stored_rates.append(stored_rate)
-        return augmenter.copy(name, samples, counts[name])
+        return augmenter.copy(name, samples, counts[name]), stored_rate
 
     copies_of, bad = {}, {}
-    results = progress(parallel_map(attempt, sources), len(sources), "recordings")
-    for name, result in zip(sources, results, strict=True):
-        if isinstance(result, str):
-            bad[name] = result
-            log.warning(f"Bad recording {quoted(name)}: {result}")
-        else:
-            copies_of[name] = result
-    for other in sorted(set(stored_rates) - {rate}):
-        log.info(f"Resampled {stored_rates.count(other)} recordings from {other} to {rate} Hz")
+    stored_rates: Counter[int] = Counter()
+    with closing(forked_map(attempt, list(sources))) as results:
+        for name, result in zip(
+            sources, progress(results, len(sources), "recordings"), strict=True
+        ):
+            if isinstance(result, str):
+                bad[name] = result
+                log.warning(f"Bad recording {quoted(name)}: {result}")
+                continue
+            copies_of[name], stored_rate = result
+            stored_rates[stored_rate] += 1
+            augmenter.draft.keep(copy.path for copy in copies_of[name])
+    for other in sorted(stored_rates.keys() - {rate}):
+        log.info(f"Resampled {stored_rates[other]} recordings from {other} to {rate} Hz")
     if bad and not (skip_bad and copies_of):
         remedy = "Mend them or pass --skip-bad; a rerun keeps the finished work."
         raise UserError(

@@ -1,0 +1,41 @@
+import multiprocessing
+import os
+import signal
+import time
+
+import pytest
+
+from spkv.base import parallel
+from spkv.base.errors import UserError
+from spkv.jobs.forked import forked_map
+
+
+@pytest.fixture(autouse=True)
+def three_processes(monkeypatch):
+    monkeypatch.setattr(parallel, "_threads", 3)
+    yield
+    assert not multiprocessing.active_children()
+
+
+def test_results_come_in_order_from_other_processes():
+    numbers, pids = zip(*forked_map(lambda n: (n, os.getpid()), range(5000)), strict=True)
+    assert list(numbers) == list(range(5000))
+    assert len(set(pids) - {os.getpid()}) == 3
+
+
+def test_an_error_is_raised_in_its_turn_and_ends_the_others():
+    def work(n):
+        if n == 2:
+            raise OSError(28, "No space left on device", "out")
+        time.sleep(600 * (n > 2))
+        return n
+
+    results = forked_map(work, range(9))
+    assert [next(results), next(results)] == [0, 1]
+    with pytest.raises(OSError, match="No space left on device: 'out'"):
+        next(results)
+
+
+def test_a_killed_worker_is_reported():
+    with pytest.raises(UserError, match="killed"):
+        list(forked_map(lambda n: n == 4 and os.kill(os.getpid(), signal.SIGKILL), range(9)))
