@@ -3,7 +3,6 @@
 import gc
 import logging
 import shlex
-import signal
 import time
 import traceback
 from collections.abc import Iterator, Mapping
@@ -14,6 +13,7 @@ import click
 
 from spkv.base.errors import UserError
 from spkv.base.shard import WHOLE
+from spkv.base.signals import replace_handlers, restore_handlers
 from spkv.cli import main
 from spkv.cli.options import InputPath, OutputPath
 from spkv.cli.stage import Stage, progress
@@ -118,14 +118,12 @@ def _one_interrupt() -> Iterator[None]:
             deaf_until = time.monotonic() + CLEANUP_SECONDS
             raise main.Interrupted(number)
 
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    caught = {n: signal.signal(n, interrupt) for n in numbers if callable(signal.getsignal(n))}
+    earlier = replace_handlers(interrupt)
     try:
         yield
     finally:
         if not deaf_until:
-            for number, handler in caught.items():
-                signal.signal(number, handler)
+            restore_handlers(earlier)
 
 
 def _describe(stage: Stage, context: click.Context, arguments: Arguments) -> Step:

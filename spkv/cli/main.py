@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from spkv import __version__
 from spkv.base.errors import UserError, quoted, suggestion
+from spkv.base.signals import STOPPING
 from spkv.cli.catalog import STAGES
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def main() -> NoReturn:
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
     if isinstance(sys.stdout, io.TextIOWrapper):  # lists are UTF-8 in any locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOPPING:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)
     gc.set_threshold(100_000)  # imports make many objects and no garbage

@@ -6,7 +6,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, lru_cache
 from pathlib import Path
 from stat import S_ISREG
@@ -17,6 +17,7 @@ import soundfile
 
 from spkv.base.arrays import Array
 from spkv.base.errors import UserError, quoted
+from spkv.base.signals import signals_held
 from spkv.io.audio_headers import Container, cut_short, inspect_container
 from spkv.io.wav_scp import AudioSource
 
@@ -71,7 +72,10 @@ class Decoder:
 @contextmanager
 def open_decoder(source: AudioSource) -> Iterator[Decoder]:
     container, content = _prepare(source.location, source.is_command, str(source.file_stamps()))
-    with io.BytesIO(content) if content else Path(source.location).open("rb", 0) as stream:
+    with (
+        io.BytesIO(content) if content else Path(source.location).open("rb", 0) as stream,
+        signals_held() if content else nullcontext(),
+    ):
         # Given a descriptor, libsndfile reads without Python's lock. It closes this copy.
         handle = stream if content else os.dup(stream.fileno())
         try:
@@ -130,6 +134,7 @@ def _expand_shorten(sphere: bytes) -> bytes:
 
 
 @cache
+@signals_held()
 def _code_values(subtype: str) -> Array:
     """What libsndfile makes of each of the 256 mu-law or A-law codes."""
     raw = {"format": "RAW", "subtype": subtype, "samplerate": 8000, "channels": 1}

@@ -6,6 +6,7 @@ import numpy as np
 import soundfile
 
 from spkv.base.arrays import Array
+from spkv.base.signals import signals_held
 
 # Name -> libsndfile's container and coding. Bit rates are at 8 kHz.
 CODECS = {
@@ -31,6 +32,7 @@ def to_pcm(samples: Array) -> Array:
     return pcm
 
 
+@signals_held()
 def transcode(pcm: Array, codec: str) -> Array:
     """16-bit samples after coding and decoding, as many as before."""
     if codec == "none":
