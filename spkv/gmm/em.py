@@ -88,7 +88,8 @@ def initialise(
 def sample_frames(blocks: Iterable[Array], share: float, rng: np.random.Generator) -> Array:
     """About `share` of the frames in each block, chosen at random."""
     counted = ((block, min(len(block), int(share * len(block)) + 1)) for block in blocks)
-    return np.concatenate([block[rng.permutation(len(block))[:count]] for block, count in counted])
+    drawn = (block.take(rng.permutation(len(block))[:count], axis=0) for block, count in counted)
+    return np.concatenate([*drawn])
 
 
 def map_adapt(

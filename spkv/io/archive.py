@@ -15,6 +15,7 @@ from spkv.base.shard import Shard
 from spkv.gmm.model import Statistics
 from spkv.io.header import Header, damaged, open_hdf5, read_header
 from spkv.io.lists import read_ids, require_some
+from spkv.io.rows import row_reader
 
 Batch = TypeVar("Batch")
 
@@ -41,6 +42,7 @@ class Archive(ABC, Generic[Batch]):
             ragged = "offsets" in self.file
             self._offsets = self.file["offsets"][()] if ragged else np.arange(len(self.ids) + 1)
             self._require_consistent()
+            self._readers = {name: row_reader(dataset) for name, dataset in self.datasets.items()}
         except (KeyError, OSError, TypeError, ValueError, AttributeError):
             raise damaged(path) from None
         self._rows = np.arange(len(self.ids))
@@ -133,17 +135,16 @@ class Archive(ABC, Generic[Batch]):
 
     def _read_dataset(self, name: str, positions: Array | slice) -> Array:
         """Entries end to end, read in as few contiguous runs as possible."""
-        dataset, rows = self.datasets[name], self._rows[positions]
+        read_rows, rows = self._readers[name], self._rows[positions]
         starts, stops = self._offsets[rows], self._offsets[rows + 1]
         bounds = np.concatenate([[0], np.cumsum(stops - starts)])
-        values = np.empty((bounds[-1], *dataset.shape[1:]), np.float32)
+        values = np.empty((bounds[-1], *self.datasets[name].shape[1:]), np.float32)
         if not values.size:
             return values
         breaks = [0, *(np.flatnonzero(starts[1:] != stops[:-1]) + 1), len(rows)]
         try:
             for first, end in zip(breaks, breaks[1:], strict=False):  # noqa: RUF007
-                source = np.s_[starts[first] : stops[end - 1]]
-                dataset.read_direct(values, source, np.s_[bounds[first] : bounds[end]])
+                read_rows(int(starts[first]), values[bounds[first] : bounds[end]])
         except OSError:
             raise damaged(self.path) from None
         if (bad_row := first_non_finite(values)) is not None:

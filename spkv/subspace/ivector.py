@@ -9,7 +9,7 @@ import numpy as np
 from spkv.base.arrays import Array
 from spkv.base.parallel import runs
 from spkv.gmm.model import Gmm, Statistics
-from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, whiten
+from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, Whitener
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,9 @@ class IvectorExtractor:
 
     def extract(self, stats: Statistics, exact: bool = False) -> Array:
         """(N, R) i-vectors."""
-        ubm, scale = self.ubm, self.posterior_scale
+        whitener = Whitener(self.ubm, self.posterior_scale)
         linear = np.zeros((len(stats), self.loadings.shape[2]), np.float32)
         # A few components at a time, so that their whitened sums never leave the cache.
-        for part in runs(ubm.num_components, COMPONENTS_PER_PIECE):
-            piece = Gmm(ubm.weights[part], ubm.means[part], ubm.variances[part])
-            white = whiten(piece, Statistics(stats.zeroth[:, part], stats.first[:, part]), scale)
-            linear += Subspace(self.loadings[part]).project(white.sums)
-        return self._subspaces[exact].solve(stats.zeroth * scale, linear)
+        for part in runs(self.ubm.num_components, COMPONENTS_PER_PIECE):
+            linear += Subspace(self.loadings[part]).project(whitener.apply(stats, part).sums)
+        return self._subspaces[exact].solve(stats.zeroth * self.posterior_scale, linear)

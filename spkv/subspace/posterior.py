@@ -26,7 +26,6 @@ BATCH_SIZE = 256
 ROUNDED_BATCH_SIZE = 64
 BATCH_BYTES = 56 << 20
 COMPONENTS_PER_PIECE = 32
-CACHE_BYTES = 1 << 20
 LARGEST_ERROR = 1.5e-3  # of a posterior mean, relative; the true one is about 0.4 of the estimate
 
 
@@ -43,15 +42,30 @@ class Whitened:
         return Whitened(self.counts, np.subtract(self.sums, offsets, out=offsets))
 
 
-def whiten(ubm: Gmm, stats: Statistics, scale: float = 1.0, out: Array | None = None) -> Whitened:
-    """Each frame counts as `scale` of one. The sums may go into `out`."""
-    means, scales = ubm.means.astype(np.float32), (scale * ubm.variances**-0.5).astype(np.float32)
-    sums = np.empty(stats.first.shape, np.result_type(stats.zeroth, means)) if out is None else out
-    for rows in runs(len(sums), max(1, CACHE_BYTES // means.nbytes)):
-        piece = np.multiply(stats.zeroth[rows, :, None], means, out=sums[rows])
-        np.subtract(stats.first[rows], piece, out=piece)
-        piece *= scales
-    return Whitened(stats.zeroth * scale, sums)
+class Whitener:
+    """Each frame counts as `scale` of one."""
+
+    def __init__(self, ubm: Gmm, scale: float = 1.0) -> None:
+        self._means, self._scale = np.ascontiguousarray(ubm.means, np.float32), scale
+        self._scales = np.ascontiguousarray(scale * ubm.variances**-0.5, np.float32)
+
+    def apply(
+        self, stats: Statistics, part: slice = slice(None), out: Array | None = None
+    ) -> Whitened:
+        """For a run of the components. The sums may go into `out`."""
+        from spkv.subspace.whitening import whiten_sums  # loads LLVM
+
+        zeroth, first = (np.ascontiguousarray(x, np.float32) for x in (stats.zeroth, stats.first))
+        if first.shape[1:] != self._means.shape or zeroth.shape != first.shape[:2]:
+            raise ValueError(f"statistics of shape {first.shape}, UBM of {self._means.shape}")
+        if out is None:
+            out = np.empty(first[:, part].shape, np.float32)
+        whiten_sums(zeroth, first, self._means, self._scales, part.start or 0, out)
+        return Whitened(zeroth[:, part] * self._scale, out)
+
+
+def whiten(ubm: Gmm, stats: Statistics) -> Whitened:
+    return Whitener(ubm).apply(stats)
 
 
 @dataclass(frozen=True)

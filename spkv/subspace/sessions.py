@@ -12,7 +12,7 @@ from spkv.base.parallel import runs
 from spkv.base.recycling import Recycler
 from spkv.gmm.model import Gmm, Statistics
 from spkv.subspace.em import Batches
-from spkv.subspace.posterior import Whitened, batch_size, whiten
+from spkv.subspace.posterior import Whitened, Whitener, batch_size
 
 log = logging.getLogger(__name__)
 
@@ -48,13 +48,14 @@ def group_means(vectors: Array, groups: Sequence[Array]) -> Array:
 def whitened_reader(
     ubm: Gmm, recordings: Recordings, scale: float = 1.0
 ) -> Callable[[Array], Whitened]:
+    whitener = Whitener(ubm, scale)
     memory, longest = Recycler(), max(1, READ_BYTES // (4 * ubm.means.size))
 
     def read(positions: Array) -> Whitened:
         counts = np.empty((len(positions), ubm.num_components), np.float32)
         sums = memory.empty(len(positions), *ubm.means.shape)
         for run in runs(len(positions), longest):
-            counts[run] = whiten(ubm, recordings.read(positions[run]), scale, sums[run]).counts
+            counts[run] = whitener.apply(recordings.read(positions[run]), out=sums[run]).counts
         return Whitened(counts, sums)
 
     return read
