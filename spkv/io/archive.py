@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from spkv.base.arrays import Array
+from spkv.base.arrays import Array, first_non_finite
 from spkv.base.errors import UserError, examples, quoted
 from spkv.base.shard import Shard
 from spkv.gmm.model import Statistics
@@ -242,13 +242,3 @@ def split_by_size(sizes: Array, limit: float) -> list[slice]:
     run_of_item = (np.cumsum(sizes) - sizes) // limit
     starts = np.flatnonzero(np.diff(run_of_item, prepend=-1)).tolist()
     return list(map(slice, starts, [*starts[1:], len(sizes)]))
-
-
-def first_non_finite(values: Array) -> int | None:
-    """The first row that holds NaN or infinity."""
-    flat = values.reshape(-1)
-    with np.errstate(all="ignore"):
-        if np.isfinite(flat @ flat):  # one quick pass settles the usual case
-            return None
-    bad_rows = np.flatnonzero(~np.isfinite(values.reshape(len(values), -1)).all(axis=1))
-    return int(bad_rows[0]) if len(bad_rows) else None

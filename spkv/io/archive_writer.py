@@ -13,10 +13,10 @@ import h5py
 import numpy as np
 import xxhash
 
-from spkv.base.arrays import Array
+from spkv.base.arrays import Array, first_non_finite
 from spkv.base.errors import UserError, examples, quoted
 from spkv.gmm.model import Statistics
-from spkv.io.archive import ARCHIVE_TYPES, Archive, first_non_finite
+from spkv.io.archive import ARCHIVE_TYPES, Archive
 from spkv.io.header import Header, create_hdf5, draft_of_hdf5, edit_hdf5
 from spkv.io.keys import require_key
 from spkv.io.lineage import Lineage, digest_json

@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 import xxhash
 
+from spkv.base.arrays import Array, first_non_finite
 from spkv.base.errors import UserError
 from spkv.io.header import Header, create_hdf5, damaged, open_hdf5
 from spkv.io.lineage import Lineage
@@ -28,7 +29,7 @@ def save_model(
     kind = kind_of(type(model))
     with create_hdf5(path, kind) as file:
         for name, value in _datasets(model):
-            if value.dtype.kind == "f" and not np.isfinite(value).all():
+            if not _is_finite(value):
                 raise UserError(f"{path} was not written: training gave non-finite {name}")
             file[name] = value.astype(h5py.string_dtype()) if value.dtype.kind == "U" else value
         header = Header(path, kind, key, model_digest(model), lineage, notes or {})
@@ -63,6 +64,10 @@ def model_digest(model: Any) -> str:
     return digest.hexdigest()
 
 
+def _is_finite(value: Array) -> bool:
+    return value.dtype.kind != "f" or first_non_finite(np.atleast_1d(value)) is None
+
+
 def _datasets(value: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
     if is_dataclass(value):
         for field in fields(value):
@@ -91,6 +96,6 @@ def _read(node: Any, hint: Any, path: Path) -> Any:
     if h5py.check_string_dtype(node.dtype):
         return tuple(node.asstr()[()]) if get_origin(hint) is tuple else node.asstr()[()]
     value = node[()]
-    if not np.isfinite(value).all():
+    if not _is_finite(np.asarray(value)):
         raise UserError(f"{path}: {node.name} holds NaN or infinity; train the model again")
     return value if node.shape else value.item()

@@ -17,7 +17,7 @@ from spkv.base.parallel import parallel_map, runs, thread_count
 from spkv.gmm.model import Gmm
 from spkv.subspace import packed
 from spkv.subspace.delicate import delicate_components
-from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Subspace, Whitened
+from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Posterior, Subspace, Whitened
 from spkv.subspace.totals import Total
 
 # A component that saw no frames gets zero loadings, not a singular system.
@@ -79,18 +79,23 @@ def accumulate_em(loadings: Array, batches: Batches, exact: bool = True) -> Subs
     subspace, (components, dimension, rank) = Subspace(loadings, exact), loadings.shape
     cross, prior = Total(rank, components * dimension), np.zeros(packed.packed_size(rank))
     second = Total(components, len(prior))
+
+    def expect(stats: Whitened) -> tuple[Whitened, Posterior, Array, Array]:
+        posterior = subspace.posterior(stats)
+        in_floats = subspace.exact | delicate_components(stats.counts, posterior, len(batches))
+        return stats, posterior, in_floats, posterior.second_moments.sum(axis=0)
+
     count, frames, gain = 0, 0.0, 0.0
-    for results in _rounds(lambda stats: (stats, subspace.posterior(stats)), batches):
-        for stats, posterior in results:
-            in_floats = subspace.exact | delicate_components(stats.counts, posterior, len(batches))
+    for results in _rounds(expect, batches):
+        for stats, posterior, in_floats, moments in results:
             sums = stats.sums.reshape(len(stats.sums), -1)
             cross.add(posterior.means, sums, float_columns=in_floats.repeat(dimension))
             second.add(stats.counts, posterior.second_moments, float_rows=in_floats)
-            prior += posterior.second_moments.sum(axis=0)
+            prior += moments
             count += len(stats.counts)
             frames += float(stats.counts.sum(dtype=float))
             gain += float(posterior.gains.sum())
-        del stats, posterior
+        del stats, posterior, sums  # so that the next round can have their memory
     return SubspaceSums(_like(loadings, cross), second.value, prior, count, frames, gain)
 
 
@@ -126,6 +131,7 @@ def accumulate_warm_up(ubm: Gmm, loadings: Array, batches: Batches, exact: bool)
             count += len(scaled)
             frames += batch_frames
             variance += float(np.square(coordinates).sum(dtype=float))
+        del scaled
     return SubspaceSums(_like(loadings, cross), np.zeros(0), np.zeros(0), count, frames, variance)
 
 

@@ -1,13 +1,16 @@
 """Carrying out a row's plan."""
 
 import json
+import os
 import shutil
 import sys
+import time
 
 from tests.benchmarks.plan import Outcome, at_least
 from tests.benchmarks.timing import CORES, product_seconds, run
 
 SECOND_CORE_GAIN = 1.7
+FEWEST_RUNS, MOST_RUNS, REPEAT_SECONDS = 3, 7, 30
 
 
 def measure(row, plan, work, reuse_peers, save):
@@ -20,10 +23,10 @@ def measure(row, plan, work, reuse_peers, save):
     for job in plan.jobs:
         bare = sum(product_seconds(*shape) for shape in job.products)
         entry = {"name": job.name, "target": job.target, "bare": bare, "ours": {}, "peers": {}}
-        for threads in job.threads:
-            entry["ours"][str(threads)] = announced(
-                row, job.name, run(job.command, folder, threads)
-            )
+        runs = time_job(job, folder)
+        for threads, timings in runs.items():
+            entry["ours"][str(threads)] = announced(row, job.name, middle(timings))
+        entry["walls"] = {n: [timing["wall"] for timing in timings] for n, timings in runs.items()}
         result["jobs"].append(entry)
         save(result)
         for peer in job.peers:
@@ -36,7 +39,7 @@ def measure(row, plan, work, reuse_peers, save):
                 entry["peers"].setdefault(peer.name, {})[str(threads)] = timing
                 save(result)
         if job.heavy and len(job.threads) > 1:
-            one, every = (timing["wall"] for timing in entry["ours"].values())
+            one, every = map(min, entry["walls"].values())
             name = f"{job.name}: gain from {CORES} cores"
             result["conditions"].append(at_least(name, one / every, SECOND_CORE_GAIN))
     timings = {job["name"]: [*job["ours"].values()][-1] for job in result["jobs"]}
@@ -44,6 +47,30 @@ def measure(row, plan, work, reuse_peers, save):
     result["conditions"] += plan.conditions(outcome)
     save(result | {"finished": True})
     shutil.rmtree(folder)
+
+
+def time_job(job, folder):
+    """Threads -> timings. A heavy job runs again and again, on one core and on all by turns: on a
+    shared host the second core's speed changes from second to second."""
+    runs, started = {threads: [] for threads in job.threads}, time.monotonic()
+    for count in range(1, MOST_RUNS + 1):
+        for threads, timings in runs.items():
+            if job.heavy:  # else a run would pay for deleting or syncing an earlier one's files
+                remove(folder / job.command[-1])
+                os.sync()
+            timings.append(run(job.command, folder, threads))
+        enough = count >= FEWEST_RUNS and time.monotonic() - started > REPEAT_SECONDS
+        if not job.heavy or (enough and count % 2):
+            break
+    return runs
+
+
+def remove(path):
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def middle(timings):
+    return sorted(timings, key=lambda timing: timing["cpu"])[len(timings) // 2]
 
 
 def time_peer(peer, threads, kept):

@@ -2,12 +2,15 @@
 
 import shutil
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 from spkv.io.datadir import read_datadir
+from tests.benchmarks import generated
 from tests.benchmarks.inputs import PARTS, RATE
 from tests.benchmarks.plan import ALL, BOTH, ONE, Job, Plan, at_most, stage
 from tests.nist import releases
@@ -22,14 +25,19 @@ def start_up(inputs):
         stage("compute-stats", ubm, feats, "stats.h5", threads=ALL),
         stage("info", feats, threads=ALL),
     ]
+    return Plan("one short recording", jobs, quick)
 
-    def conditions(outcome):
-        return [
-            at_most(f"seconds for {name}", timing["wall"], 0.15 if name == "--help" else 1)
-            for name, timing in outcome.timings.items()
-        ]
 
-    return Plan("one short recording", jobs, conditions)
+def quick(outcome):
+    return [
+        at_most(f"seconds for {name}", timing["wall"], 0.15 if name == "--help" else 1)
+        for name, timing in outcome.timings.items()
+    ]
+
+
+def tiny(row, inputs, **sizes):
+    """Another row's stages, held to the limit for a tiny input."""
+    return replace(row(inputs, **sizes, threads=ALL), conditions=quick)
 
 
 def systems(inputs, speakers, components, rank, threads):
@@ -83,6 +91,25 @@ def systems(inputs, speakers, components, rank, threads):
     return Plan(f"{recordings:,} training recordings, {components} × 51, rank {rank}", jobs)
 
 
+def heavy(inputs, hours, recordings, rank):
+    """Heavy stages that no other row times at a size where a second core can repay the start."""
+    recordings, rank = inputs.scaled(recordings), inputs.scaled(rank)
+    audio, ubm = inputs.audio(inputs.scaled(hours * 3600)), inputs.ubm(inputs.scaled(1024))
+    speakers = np.arange(recordings) % max(recordings * 893 // 11_204, 2)
+    stats = generated.statistics(inputs, ubm, "r", speakers)
+    rows = list(zip(generated.names("r", recordings), speakers, strict=True))
+    utt2spk = inputs.made(f"speakers-of-{recordings}", lambda path: write_list(path, rows))
+    ranks = [f"--voice-rank={rank}", f"--channel-rank={rank // 3}"]
+    passes = ["--warm-up-iters=0", "--num-iters=1"]
+    jobs = [
+        stage("simulate-channel", audio, "simulated", heavy=True),
+        stage("train-jfa", *ranks, *passes, ubm, stats, utt2spk, "jfa.h5", heavy=True),
+    ]
+    return Plan(
+        f"{hours * inputs.scale:g} h of audio; {recordings:,} recordings, rank {rank}", jobs
+    )
+
+
 def preparation(inputs, minutes, people, threads):
     """The NIST releases are made up, and their audio files empty: importers only find them."""
     audio, people = inputs.audio(inputs.scaled(60 * minutes, 400)), inputs.scaled(people, 4)
@@ -108,7 +135,7 @@ def preparation(inputs, minutes, people, threads):
     )
     cuts = ["--evaluate=test-clean", "--enroll-seconds=4", "--test-seconds=2", "--train-seconds=4"]
     jobs = [
-        stage("simulate-channel", audio, "simulated", threads=threads, heavy=True),
+        stage("simulate-channel", audio, "simulated", threads=threads),
         stage("import-librispeech", *cuts, libri, "libri", threads=threads),
         stage("import-sre05", "--task=task", nist, "sre05", threads=ONE),
         stage("make-data", libri / "dev-clean", "folders", threads=ONE),
@@ -130,10 +157,12 @@ def api(inputs, minutes, components):
 
 ROWS = {
     "start-up/main": start_up,
+    "start-up/systems": partial(tiny, systems, speakers=8, components=8, rank=8),
+    "start-up/preparation": partial(tiny, preparation, minutes=7, people=20),
     "systems/main": partial(systems, speakers=40, components=512, rank=50, threads=BOTH),
-    "systems/other": partial(systems, speakers=10, components=64, rank=10, threads=ONE),
+    "heavy/main": partial(heavy, hours=6, recordings=11_204, rank=300),
+    "heavy/other": partial(heavy, hours=3, recordings=3000, rank=200),
     "preparation/main": partial(preparation, minutes=30, people=300, threads=BOTH),
-    "preparation/other": partial(preparation, minutes=7, people=20, threads=ONE),
     "api/main": partial(api, minutes=30, components=512),
     "api/other": partial(api, minutes=1, components=64),
 }

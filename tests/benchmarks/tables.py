@@ -28,13 +28,14 @@ def markdown(results):
         lines += [f"**Sizes are scaled by {results['scale']}; the targets are for full size.**", ""]
     lines += table(
         "Against peers",
-        "Whole processes. The ratio is the peer's CPU time over ours.",
+        "Whole processes. The ratio is the peer's CPU time over ours, which for a heavy job is the "
+        "median of several runs.",
         "job|size|threads|CPU s|wall s|MB|peer|its CPU s|its wall s|its MB|ratio|target|verdict",
         [line for _, size, job in jobs for line in comparisons(size, job)],
     )
     lines += table(
         "Conditions",
-        "Accuracy, growth, memory and the use of cores.",
+        "Accuracy, growth, memory and the use of cores. A gain compares the fastest runs.",
         "row|condition|measured|target|verdict",
         [judged(row, item) for row, result in rows.items() for item in result["conditions"]],
     )

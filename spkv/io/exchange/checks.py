@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkv.base.arrays import Array
+from spkv.base.arrays import Array, first_non_finite
 from spkv.base.errors import UserError, examples, quoted
 from spkv.gmm.defaults import MOST_COMPONENTS
 from spkv.gmm.model import Gmm
-from spkv.io.archive import FeatureArchive, first_non_finite
+from spkv.io.archive import FeatureArchive
 
 log = logging.getLogger(__name__)
 
