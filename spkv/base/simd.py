@@ -1,7 +1,7 @@
 """Vectors of eight floats for kernels, where the compiler does not vectorise a loop by itself.
 
 They are LLVM's portable vectors, so they compile on any CPU. Indices count elements from the
-start of a C-contiguous float32 array and are not checked. `intrinsics` defines each operation.
+start of a float32 array's memory and are not checked. `intrinsics` defines each operation.
 """
 
 import math

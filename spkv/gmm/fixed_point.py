@@ -91,9 +91,9 @@ def panel_row(panels: Array, row: int) -> Any:
 
 @inlined
 def add_products(sums: Any, pair: np.float32, weights: Any) -> Any:
-    frame = splat(pair)
-    left = add_pair_products(frame, weights[0], sums[0])
-    return left, add_pair_products(frame, weights[1], sums[1])
+    pairs = splat(pair)
+    left = add_pair_products(pairs, weights[0], sums[0])
+    return left, add_pair_products(pairs, weights[1], sums[1])
 
 
 @inlined

@@ -23,14 +23,14 @@ def row_reader(dataset: "h5py.Dataset") -> Callable[[int, Array], None]:
     def through_hdf5(first: int, out: Array) -> None:
         dataset.read_direct(out, np.s_[first : first + len(out)])
 
-    if offset is None or dataset.dtype != np.float32:  # as in a merge, or a compressed copy
-        return through_hdf5
-    descriptor = dataset.file.id.get_vfd_handle()
+    if offset is None or dataset.dtype != np.float32 or dataset.file.driver != "sec2":
+        return through_hdf5  # as for a merge, or a compressed copy
+    file = dataset.file.id
 
     def directly(first: int, out: Array) -> None:
         unread, place = out.data.cast("B"), offset + first * row_bytes
         while len(unread):
-            if not (count := os.preadv(descriptor, [unread[: 1 << 30]], place)):
+            if not (count := os.preadv(file.get_vfd_handle(), [unread[: 1 << 30]], place)):
                 raise OSError(f"{dataset.name} is cut short")
             unread, place = unread[count:], place + count
 

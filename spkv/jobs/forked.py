@@ -44,7 +44,7 @@ def forked_map(
         for index in range(len(items)):
             try:
                 result, error = inboxes[index % count].recv()
-            except EOFError:
+            except (EOFError, OSError):
                 raise UserError("a worker was killed; if for memory, use fewer --threads") from None
             if error:
                 raise error

@@ -82,7 +82,9 @@ def accumulate_em(loadings: Array, batches: Batches, exact: bool = True) -> Subs
 
     def expect(stats: Whitened) -> tuple[Whitened, Posterior, Array, Array]:
         posterior = subspace.posterior(stats)
-        in_floats = subspace.exact | delicate_components(stats.counts, posterior, len(batches))
+        in_floats = np.ones(components, bool)
+        if not subspace.exact:
+            in_floats = delicate_components(stats.counts, posterior, len(batches))
         return stats, posterior, in_floats, posterior.second_moments.sum(axis=0)
 
     count, frames, gain = 0, 0.0, 0.0

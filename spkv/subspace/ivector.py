@@ -28,6 +28,7 @@ class IvectorExtractor:
     def extract(self, stats: Statistics, exact: bool = False) -> Array:
         """(N, R) i-vectors."""
         whitener = Whitener(self.ubm, self.posterior_scale)
+        stats = Statistics(*(np.ascontiguousarray(x, np.float32) for x in vars(stats).values()))
         linear = np.zeros((len(stats), self.loadings.shape[2]), np.float32)
         # A few components at a time, so that their whitened sums never leave the cache.
         for part in runs(self.ubm.num_components, COMPONENTS_PER_PIECE):

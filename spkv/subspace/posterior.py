@@ -79,7 +79,8 @@ class Posterior:
 class Subspace:
     """Loadings (C, D, R), with each W_c'W_c packed so that a batch's precisions are one product.
 
-    Unless `exact`, products are in 16 bits where they are faster so and the rounding does not show.
+    Unless `exact`, products are in 16 bits where they are faster so, and a posterior in which
+    the rounding might show is worked out again in floats.
     """
 
     def __init__(self, loadings: Array, exact: bool = True) -> None:

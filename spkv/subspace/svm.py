@@ -78,6 +78,10 @@ class SvmBackground:
             kernel = np.block([[own, near], [near.T, self._gram[np.ix_(active, active)]]])
             labels = np.where(np.arange(len(kernel)) < len(targets), 1.0, -1.0)
             duals, bias = solve_dual(kernel.astype(float), labels, float(self.cost), TOLERANCE)
+            if np.isnan(bias):
+                raise UserError(
+                    f"an SVM does not converge at cost {self.cost:g}; lower train-svm's --cost"
+                )
             ours, theirs = np.split(duals.astype(np.float32), [len(targets)])
             urgency = waiting * (ours @ cross + theirs @ self._gram[active] + bias + 1 - TOLERANCE)
         if not len(active):

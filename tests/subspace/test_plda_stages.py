@@ -25,6 +25,8 @@ def test_speakers_outside_the_focus_count_for_less(spkv, tmp_path, vectors):
     spkv("train-plda", "--focus=focus", "--other-weight=0.1", "strong.h5", "utt2spk", "plda.h5")
     expected = np.average(vectors, axis=0, weights=[1] * 40 + [0.1] * 80)
     np.testing.assert_allclose(load_model(tmp_path / "plda.h5", Plda)[0].centre, expected, 1e-4)
+    unfocused = spkv("train-plda", "--other-weight=0.1", "strong.h5", "utt2spk", "plda.h5")
+    assert "no effect without --focus" in unfocused.stderr
     write_list(tmp_path / "focus", [["stranger"]])
     assert "stranger" in spkv.fails("train-plda", "--focus=focus", "strong.h5", "utt2spk", "no.h5")
 

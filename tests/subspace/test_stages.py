@@ -87,7 +87,8 @@ def test_fishervoice_reads_statistics_or_factors_and_its_vectors_give_its_scores
 
 
 def test_svms_tell_speakers_apart(lab):
-    lab("train-svm", "--kernel", "cosine", "jfa.h5", "stats.h5", "svm.h5")
+    write_list(lab.folder / "impostors", [[name] for name in IDS[::4]])  # none is a test
+    lab("train-svm", "--kernel=cosine", "--utts=impostors", "jfa.h5", "stats.h5", "svm.h5")
     verify(lab, "svm.h5", "stats.h5", "stats.h5")
     assert "another UBM" in lab.fails("enroll", "svm.h5", "other-stats.h5", "no.h5")
 

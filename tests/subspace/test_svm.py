@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.svm import SVC
 
+from spkv.base.errors import UserError
 from spkv.scoring.svm import SvmSystem
 from spkv.subspace import svm
 from spkv.subspace.svm_dual import solve_dual
@@ -49,3 +50,10 @@ def test_the_dual_solver_agrees_with_libsvm(targets, dimension, cost):
     assert_allclose(gram @ duals + bias, machine.decision_function(gram), atol=5e-3)
     assert duals.sum() == pytest.approx(0, abs=1e-8)
     assert ((duals * labels >= 0) & (duals * labels <= cost)).all()
+
+
+def test_an_svm_that_does_not_converge_names_the_cost(monkeypatch):
+    monkeypatch.setattr(svm, "TOLERANCE", -1.0)  # which nothing meets
+    points = np.random.default_rng(2).normal(size=(4, 3)).astype(np.float32)
+    with pytest.raises(UserError, match="--cost"):
+        svm.SvmBackground(None, points[1:], 1.0).separate(points[:1])

@@ -29,7 +29,7 @@ from spkv.subspace.sessions import by_recording, supported_rank, whitened_reader
     default=1.0,
     help="Count a frame as this much of one, since neighbouring frames are not independent.",
 )
-@click.option("--exact", is_flag=True, help="Sum the precisions in floats, not 16-bit integers.")
+@click.option("--exact", is_flag=True, help="Multiply in floats, never in 16-bit integers.")
 @seed_option
 @utts_option
 @training_options

@@ -19,6 +19,8 @@ from spkv.subspace.plda import PROJECTIONS, PldaOptions, train_plda
 
 log = logging.getLogger(__name__)
 
+OTHER_WEIGHT = 0.25
+
 
 @stage(example="spkv train-plda --projection lda train-vectors.h5 data/train/utt2spk plda.h5")
 @click.option(
@@ -51,7 +53,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--other-weight",
     type=Number(0.001, 1),
-    default=0.25,
+    default=OTHER_WEIGHT,
     help="What a speaker outside --focus counts for.",
 )
 @utts_option
@@ -81,6 +83,8 @@ def command(
         f"PLDA on {len(archive)} vectors of {dimension} dimensions",
         "choose fewer with --utts",
     )
+    if not focus and other_weight != OTHER_WEIGHT:
+        log.warning("--other-weight has no effect without --focus")
     wanted = set(whole.select_listed(focus).require_entries().ids)
     in_focus = [any(archive.ids[n] in wanted for n in group) for group in speakers]
     if not any(in_focus):
