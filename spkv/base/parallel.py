@@ -51,7 +51,10 @@ def default_threads() -> int:
 
 def runs(total: int, longest: int) -> list[slice]:
     """Cut range(total) into the fewest runs of at most `longest`, of nearly equal length."""
-    count = -(-total // longest)
+    return equal_runs(total, -(-total // longest))
+
+
+def equal_runs(total: int, count: int) -> list[slice]:
     return [slice(i * total // count, (i + 1) * total // count) for i in range(count)]
 
 

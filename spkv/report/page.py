@@ -2,8 +2,9 @@
 
 import base64
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -11,6 +12,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from spkv import __version__
+from spkv.base.forked import forked_map
 from spkv.evaluation.curves import Curves
 from spkv.evaluation.metrics import Costs
 from spkv.io.answer_key import AnswerKey
@@ -38,11 +40,14 @@ class Report:
 
 def draw_plots(report: Report) -> dict[str, dict[str, bytes]]:
     """Name -> format -> file, for those of PLOT_NAMES that have something to show."""
+
+    def render(draw: Callable[[], Figure]) -> dict[str, bytes]:
+        figure = draw()
+        return {file_format: plots.render(figure, file_format) for file_format in ("pdf", "svg")}
+
+    figures = dict(_figures(report))
     with plots.plot_style():
-        return {
-            name: {file_format: plots.render(figure, file_format) for file_format in ("pdf", "svg")}
-            for name, figure in _figures(report)
-        }
+        return dict(zip(figures, forked_map(render, list(figures.values())), strict=True))
 
 
 def render_page(report: Report, drawn: dict[str, dict[str, bytes]]) -> str:
@@ -70,20 +75,20 @@ def render_page(report: Report, drawn: dict[str, dict[str, bytes]]) -> str:
     )
 
 
-def _figures(report: Report) -> Iterator[tuple[str, Figure]]:
+def _figures(report: Report) -> Iterator[tuple[str, Callable[[], Figure]]]:
     def curves(names: list[str]) -> dict[str, Curves]:
         return {name: report.results[name].curves for name in names}
 
     if main := curves(main_systems(report.results)):
-        yield "det", plots.det_plot(main, report.notice)
-        yield "scores", plots.distribution_plot(main, report.notice)
-        yield "tippett", plots.tippett_plot(main, report.notice)
+        yield "det", partial(plots.det_plot, main, report.notice)
+        yield "scores", partial(plots.distribution_plot, main, report.notice)
+        yield "tippett", partial(plots.tippett_plot, main, report.notice)
     for table in paper_tables(report.results):
         if table.plot and set(table.systems) != main.keys():
-            yield table.plot, plots.det_plot(curves(list(table.systems)), report.notice)
+            yield table.plot, partial(plots.det_plot, curves(list(table.systems)), report.notice)
     if report.archives.curves:
         by_name = dict(sorted(report.archives.curves.items()))
-        yield "training", plots.training_plot(by_name, report.notice)
+        yield "training", partial(plots.training_plot, by_name, report.notice)
 
 
 def _duration(seconds: float) -> str:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.parallel import runs
+from spkv.base.parallel import equal_runs, runs
 from spkv.base.recycling import Recycler
 from spkv.gmm.model import Gmm, Statistics
 from spkv.subspace.em import Batches
@@ -62,7 +62,7 @@ def whitened_reader(
 
 
 def by_recording(ubm: Gmm, read: Callable[[Array], Whitened], positions: Array) -> Batches:
-    return [partial(read, positions[run]) for run in runs(len(positions), batch_size(ubm))]
+    return [partial(read, positions[run]) for run in _batch_runs(len(positions), ubm)]
 
 
 def by_speaker(ubm: Gmm, read: Callable[[Array], Whitened], groups: Sequence[Array]) -> Batches:
@@ -79,7 +79,13 @@ def by_speaker(ubm: Gmm, read: Callable[[Array], Whitened], groups: Sequence[Arr
                 sums[owner] += stats.sums[row]
         return Whitened(counts, sums)
 
-    return [partial(pool, groups[run]) for run in runs(len(groups), batch_size(ubm))]
+    return [partial(pool, groups[run]) for run in _batch_runs(len(groups), ubm)]
+
+
+def _batch_runs(total: int, ubm: Gmm) -> list[slice]:
+    """An even number, so that a second thread has one in every round."""
+    count = min(total, 2 * -(-total // (2 * batch_size(ubm))))
+    return equal_runs(total, count)
 
 
 def supported_rank(option: str, asked: int, limits: dict[str, int]) -> int:

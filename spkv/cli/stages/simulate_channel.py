@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from spkv.base.errors import UserError, examples, quoted
+from spkv.base.forked import forked_map
 from spkv.cli.channel_options import channel_options
 from spkv.cli.comma_list import CommaList
 from spkv.cli.options import InputPath, Number, OutputPath, seed_option, utts_option
@@ -28,7 +29,6 @@ from spkv.io.generated import digest_generated, generate_folder
 from spkv.io.lineage import digest_json
 from spkv.io.lists import read_ids
 from spkv.io.wav_scp import AudioSource, digest_sources, read_sources, refuse_commands
-from spkv.jobs.forked import forked_map
 from spkv.simulation.channel import NOISE_KINDS, ChannelSettings, Simulator
 from spkv.simulation.noises import choose_talkers, synthetic_talkers
 

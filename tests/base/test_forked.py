@@ -7,7 +7,7 @@ import pytest
 
 from spkv.base import parallel
 from spkv.base.errors import UserError
-from spkv.jobs.forked import forked_map
+from spkv.base.forked import forked_map
 
 
 @pytest.fixture(autouse=True)
