@@ -7,8 +7,8 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
+from spkv.base.alignment import aligned_zeros
 from spkv.base.arrays import Array
-from spkv.base.simd import aligned_zeros
 
 
 class Recycler:

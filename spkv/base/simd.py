@@ -4,16 +4,11 @@ They are LLVM's portable vectors, so they compile on any CPU. Indices count elem
 start of a float32 array's memory and are not checked. `intrinsics` defines each operation.
 """
 
-import math
-
 import numpy as np
-from numpy.typing import DTypeLike
 
-from spkv.base.arrays import Array
 from spkv.base.jit import inlined, intrinsic
 
 LANES = 8
-CACHE_LINE = 64  # bytes
 
 load = intrinsic("load")
 store = intrinsic("store")
@@ -33,19 +28,6 @@ count_ones = intrinsic("count_ones")
 
 def padded(size: int, multiple: int = LANES) -> int:
     return -(-size // multiple) * multiple
-
-
-def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:
-    """An array in which no vector straddles two cache lines, which would take two loads."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
-
-
-def aligned(values: Array) -> Array:
-    copy = aligned_zeros(*values.shape, dtype=values.dtype)
-    copy[...] = values
-    return copy
 
 
 @inlined

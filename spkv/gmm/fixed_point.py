@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spkv.base.alignment import aligned
 from spkv.base.arrays import Array
 from spkv.base.jit import CPU_FEATURES, inlined, kernel
 from spkv.base.simd import (
     LANES,
     add_pair_products,
-    aligned,
     largest_lane,
     load,
     maximum,

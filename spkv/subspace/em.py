@@ -6,7 +6,7 @@ plus white noise, and those directions would be plain principal components. The 
 them by subspace iteration, which needs no posterior.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from spkv.base.parallel import parallel_map, runs, thread_count
 from spkv.gmm.model import Gmm
 from spkv.subspace import packed
 from spkv.subspace.delicate import delicate_components
-from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Posterior, Subspace, Whitened
+from spkv.subspace.posterior import COMPONENTS_PER_PIECE, Batches, Posterior, Subspace, Whitened
 from spkv.subspace.totals import Total
 
 # A component that saw no frames gets zero loadings, not a singular system.
@@ -25,9 +25,6 @@ RIDGE_FRAMES = 1e-3
 # A direction that the warm-up finds no stronger than noise keeps this much, for EM to grow.
 WEAKEST_SIGNAL = 0.1
 TINY = 1e-12
-
-# Each reads and whitens one batch; they are called on threads.
-Batches = Sequence[Callable[[], Whitened]]
 
 
 @dataclass(frozen=True)

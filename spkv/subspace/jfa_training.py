@@ -9,9 +9,9 @@ import numpy as np
 from spkv.base.arrays import Array
 from spkv.base.parallel import parallel_map
 from spkv.base.shard import Shard
-from spkv.subspace.em import TINY, Batches, Schedule, SubspaceSums
+from spkv.subspace.em import TINY, Schedule, SubspaceSums
 from spkv.subspace.jfa import Jfa
-from spkv.subspace.posterior import Subspace, Whitened
+from spkv.subspace.posterior import Batches, Subspace, Whitened
 from spkv.subspace.sessions import Recordings, by_recording, by_speaker, flatten, whitened_reader
 
 

@@ -4,7 +4,7 @@ Statistics and loadings are whitened by the UBM, so Σ appears in no formula. Gi
 centred sums F, w has precision Λ = I + Σ_c N_c W_c'W_c and mean Λ⁻¹ W'F.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -40,6 +40,10 @@ class Whitened:
         """The statistics about means moved by `offsets` (N, C, D), which are overwritten."""
         offsets *= self.counts[:, :, None]
         return Whitened(self.counts, np.subtract(self.sums, offsets, out=offsets))
+
+
+# Each reads and whitens one batch; they are called on threads.
+Batches = Sequence[Callable[[], Whitened]]
 
 
 class Whitener:

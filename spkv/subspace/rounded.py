@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spkv.base.alignment import aligned_zeros
 from spkv.base.arrays import Array
 from spkv.base.jit import inlined, kernel
 from spkv.base.parallel import parallel_map, runs
 from spkv.base.recycling import Recycler
 from spkv.base.simd import (
     LANES,
-    aligned_zeros,
     load,
     maximum,
     multiply_add,

@@ -11,8 +11,7 @@ from spkv.base.arrays import Array
 from spkv.base.parallel import equal_runs, runs
 from spkv.base.recycling import Recycler
 from spkv.gmm.model import Gmm, Statistics
-from spkv.subspace.em import Batches
-from spkv.subspace.posterior import Whitened, Whitener, batch_size
+from spkv.subspace.posterior import Batches, Whitened, Whitener, batch_size
 
 log = logging.getLogger(__name__)
 

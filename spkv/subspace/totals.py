@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from spkv.base.alignment import aligned_zeros
 from spkv.base.arrays import Array
 from spkv.base.parallel import parallel_map, runs
-from spkv.base.simd import aligned_zeros
 from spkv.subspace import rounded
 
 COLUMNS_PER_PIECE = 1024
