@@ -130,7 +130,7 @@ def accumulate_warm_up(ubm: Gmm, loadings: Array, batches: Batches, exact: bool)
             count += len(scaled)
             frames += batch_frames
             variance += float(np.square(coordinates).sum(dtype=float))
-        del scaled
+        del scaled  # as in `accumulate_em`
     return SubspaceSums(_like(loadings, cross), np.zeros(0), np.zeros(0), count, frames, variance)
 
 

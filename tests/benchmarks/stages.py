@@ -85,7 +85,7 @@ def systems(inputs, speakers, components, rank, threads):
         once("train-fusion", trials, *scores, "fusion.h5"),
         once("apply-fusion", "fusion.h5", *scores, "fused.txt"),
         once("eval-eer", "--data", data, scores[0], trials, label="(bootstrap)"),
-        once("report", data, "."),
+        timed("report", data, "."),
     ]
     recordings = len(read_datadir(data / "train").ids)
     return Plan(f"{recordings:,} training recordings, {components} × 51, rank {rank}", jobs)
