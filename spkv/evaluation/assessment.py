@@ -94,15 +94,21 @@ def _plausible_values(estimates: Array, replicates: Array, people: int) -> tuple
     The convex hull and the minimum DCF flatter a small sample, and its replicates still more, so
     plain percentiles lie too low. The first result serves lower bounds and the second upper ones.
     """
-    from scipy.special import stdtrit
-
-    student = stdtrit(people - 1, TAIL) / NormalDist().inv_cdf(TAIL)
     mean = replicates.mean(axis=0)
-    deviations = (replicates - mean) * student * np.sqrt(people / (people - 1))
+    deviations = (replicates - mean) * student_widening(people - 1) * np.sqrt(people / (people - 1))
     unbiased = 2 * estimates - mean
-    return np.minimum(estimates, unbiased) + deviations, np.maximum(
-        estimates, unbiased
-    ) + deviations
+    lower, upper = np.minimum(estimates, unbiased), np.maximum(estimates, unbiased)
+    return lower + deviations, upper + deviations
+
+
+def student_widening(freedom: int) -> float:
+    """Student's quantile at TAIL over the Gaussian's, by Abramowitz and Stegun's 26.7.5.
+
+    It is within 0.04% from 4 degrees of freedom on, and spares the slow import of SciPy.
+    """
+    series = [1], [1, 1], [5, 16, 3], [3, 19, 17, -15], [79, 776, 1482, -1920, -945]
+    square, divisors = NormalDist().inv_cdf(TAIL) ** 2, (1, 4, 96, 384, 92160)
+    return sum(float(np.polyval(series[k], square)) / divisors[k] / freedom**k for k in range(5))
 
 
 def _interval(lower: Array, upper: Array) -> Array:

@@ -2,10 +2,12 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from spkv.evaluation import bootstrap
-from spkv.evaluation.assessment import RESAMPLED, Judge, compare
+from spkv.evaluation.assessment import RESAMPLED, Judge, compare, student_widening
 from spkv.evaluation.metrics import Costs, measure
+from spkv.evaluation.speakers import FEWEST_SPEAKERS
 from tests.evaluation.cases import crossed_trials
 
 COSTS = Costs(2, 1, 0.2)
@@ -56,3 +58,9 @@ def test_pairing_finds_a_difference_that_the_intervals_hide():
     assert difference.interval[0] < difference.value < difference.interval[1] < 0
     assert difference.p_value < 0.01
     assert compare(worse, worse)["eer"].p_value == 1
+
+
+@pytest.mark.parametrize("freedom", [FEWEST_SPEAKERS - 1, 6, 39, 100_000])
+def test_the_widening_is_students(freedom):
+    expected = stats.t.ppf(0.025, freedom) / stats.norm.ppf(0.025)
+    assert student_widening(freedom) == pytest.approx(expected, rel=4e-4)

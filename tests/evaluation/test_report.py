@@ -173,3 +173,14 @@ def test_plot_det_goes_by_suffix(spkv, tmp_path, task, suffix, start):
 def test_plot_det_does_not_take_the_trials_for_its_output(spkv, task):
     inputs = ["exp/scores/gmm-ubm.txt"] * 2
     assert "name the plot last" in spkv.fails("plot-det", *inputs, "data/trials")
+
+
+def test_a_pdf_embeds_one_font_and_a_second_for_letters_beyond_ascii(spkv, tmp_path, task):
+    def fonts(label):
+        spkv("plot-det", "--label", label, "exp/scores/gmm-ubm.txt", "data/trials", "det.pdf")
+        content = (tmp_path / "det.pdf").read_bytes()
+        assert b"/Type3" not in content
+        assert b"LastResort" not in content
+        return content.count(b"/FontFile2")
+
+    assert (fonts("fishervoice"), fonts("голос")) == (1, 2)
