@@ -11,6 +11,7 @@ from enum import Enum
 import numpy as np
 
 from spkv.base.arrays import Array, add_fields
+from spkv.base.grouping import add_by_group
 from spkv.base.jit import kernel
 from spkv.base.parallel import parallel_map
 from spkv.channel.compensation import Transformer
@@ -84,7 +85,7 @@ def accumulate(
         posteriors = root.posteriors(scaled + bias)  # Eq. 14
         p, q = np.hsplit(posteriors.mix(table).astype(float), 2)
         if step is Step.MATRIX:
-            quadratic, linear = _weighted_scatters(p, y.astype(float)), (q - p * bias).T @ y
+            quadratic, linear = _weighted_scatters(p.astype(np.float32), y), (q - p * bias).T @ y
         else:
             size = gft.biases.shape[1]
             quadratic, linear = _sum_by(best, p, size), _sum_by(best, q - p * scaled, size)
@@ -170,33 +171,34 @@ def _accumulate_root(
 
 
 def _weighted_scatters(weights: Array, frames: Array) -> Array:
-    """(D, D, D): Σ_t weights[t, r] y_t y_t' for each r, as one product with packed triangles."""
-    dimension, size = frames.shape[1], OUTER_PRODUCT_FRAMES
-    blocks = zip(in_pieces(weights, size), in_pieces(frames, size), strict=True)
-    packed = sum(block.T @ _packed_outer_products(y) for block, y in blocks)
-    rows, columns = np.tril_indices(dimension)
-    scatters = np.empty((dimension,) * 3)
+    """(D, D, D): Σ_t weights[t, r] y_t y_t' for each r, as one product with packed triangles.
+
+    The product is in float32, so it takes [y − mean, 1], and the mean is put back in float64.
+    """
+    dimension, size, mean = frames.shape[1], OUTER_PRODUCT_FRAMES, frames.mean(axis=0)
+    centred = np.column_stack([frames - mean, np.ones(len(frames), frames.dtype)])
+    blocks = zip(in_pieces(weights, size), in_pieces(centred, size), strict=True)
+    packed = sum((_packed_outer_products(z.T.copy()) @ block).T for block, z in blocks)
+    rows, columns = np.tril_indices(dimension + 1)
+    scatters = np.empty((dimension, dimension + 1, dimension + 1))
     scatters[:, rows, columns] = scatters[:, columns, rows] = packed
-    return scatters
+    restore = np.column_stack([np.eye(dimension), mean])
+    return restore @ scatters @ restore.T
 
 
 @kernel
-def _packed_outer_products(frames: Array) -> Array:
-    dimension = frames.shape[1]
-    products = np.empty((len(frames), dimension * (dimension + 1) // 2))
-    for t in range(len(frames)):
-        y = frames[t]
-        for i in range(dimension):
-            row = products[t, i * (i + 1) // 2 :]
-            for j in range(i + 1):
-                row[j] = y[i] * y[j]
+def _packed_outer_products(tracks: Array) -> Array:
+    """(D, T) to (P, T): time runs along the rows, which are long enough to vectorise."""
+    dimension, count = tracks.shape
+    products = np.empty((dimension * (dimension + 1) // 2, count), np.float32)
+    for i in range(dimension):
+        for j in range(i + 1):
+            row = products[i * (i + 1) // 2 + j]
+            for t in range(count):
+                row[t] = tracks[i, t] * tracks[j, t]
     return products
 
 
-@kernel
 def _sum_by(groups: Array, values: Array, num_groups: int) -> Array:
-    sums = np.zeros((num_groups, values.shape[1]))
-    for t in range(len(groups)):
-        for d in range(values.shape[1]):
-            sums[groups[t], d] += values[t, d]
+    add_by_group(groups, values, sums := np.zeros((num_groups, values.shape[1])))
     return sums

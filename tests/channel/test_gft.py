@@ -181,3 +181,12 @@ def test_feature_mapping_scales_by_standard_deviations():
     channel = Gmm(root.weights, np.array([[0.0], [40]]), np.array([[4.0], [1]]))
     mapper = FeatureMapper(ChannelGmms(root, ("only",), (channel,)))
     assert_allclose(mapper.remove(0, np.array([[2.0], [41]])), [[1], [53]])
+
+
+def test_a_large_mean_does_not_swamp_the_spread_in_equation_7():
+    rng = np.random.default_rng(0)
+    root = Gmm(np.ones(1), np.full((1, 3), 3000.0), np.ones((1, 3)))
+    y = sample_frames(rng, root, 5000).astype(np.float32)
+    sums = gft.accumulate(gft.initialise(root, adapt(root, [y])), Step.MATRIX, [(0, y)])
+    expected = np.linalg.eigvalsh(y.T.astype(float) @ y)
+    assert_allclose(np.linalg.eigvalsh(sums.quadratic[0]), [expected] * 3, rtol=1e-4)
