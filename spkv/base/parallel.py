@@ -2,16 +2,19 @@
 number of threads, so results do not depend on it either."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _threads = 1
+_shared = threading.local()
 
 
 def set_threads(count: int) -> None:
@@ -58,22 +61,57 @@ def equal_runs(total: int, count: int) -> list[slice]:
     return [slice(i * total // count, (i + 1) * total // count) for i in range(count)]
 
 
-def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on threads, in order. It reads only a little ahead, so memory stays flat."""
+@contextmanager
+def shared_threads() -> Iterator[None]:
+    """Within this, the maps that this thread starts queue for the same workers. So one can be run
+    on each result of another, and whichever worker is free takes it on."""
+    with ThreadPoolExecutor(_threads) as _shared.pool:
+        try:
+            yield
+        finally:
+            del _shared.pool
+
+
+@contextmanager
+def _queue() -> Iterator[tuple[ThreadPoolExecutor, deque[Future[Any]]]]:
+    """Workers, and a list for their tasks. What has not begun by the end is dropped."""
+    pending: deque[Future[Any]] = deque()
+    shared = getattr(_shared, "pool", None)
+    with nullcontext(shared) if shared else ThreadPoolExecutor(_threads) as pool:
+        try:
+            yield pool, pending
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+def parallel_map(
+    work: Callable[[Item], Result], items: Iterable[Item], spare: int = 2
+) -> Iterator[Result]:
+    """`map` on threads, in order. Memory stays flat: only one item for each thread, and `spare`
+    more, are in hand at once."""
     if _threads == 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(_threads)
-    pending: deque[Future[Result]] = deque()
-    try:
+    with _queue() as (pool, pending):
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > _threads + 1:
+            if len(pending) == _threads + spare:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+
+
+def parallel_for(work: Callable[[Item], object], items: Iterable[Item]) -> None:
+    """For work that fills an array. With no results to take, the caller sleeps through it."""
+    if _threads == 1:
+        deque(map(work, items), maxlen=0)
+        return
+    with _queue() as (pool, pending):
+        pending.extend(pool.submit(work, item) for item in items)
+        wait(pending, return_when=FIRST_EXCEPTION)
+        for future in pending:
+            future.result()
 
 
 def parallel_map_of_brief(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.parallel import parallel_map
+from spkv.base.parallel import parallel_map_of_brief
 from spkv.gmm.defaults import BEAM, VARIANCE_FLOOR
 from spkv.gmm.kernel import PIECE_FRAMES, GmmSums, Kernel, in_pieces
 from spkv.gmm.model import Gmm
@@ -24,7 +24,7 @@ FEWEST_PIECES = 4  # so that small draws are shared among threads too
 def accumulate(gmm: Gmm, blocks: Iterable[Array], beam: float = BEAM) -> GmmSums:
     """The E-step over blocks of (T, D) frames."""
     kernel = Kernel(gmm, beam)
-    return kernel.total_sums(parallel_map(kernel.moments, blocks))
+    return kernel.total_sums(parallel_map_of_brief(kernel.moments, blocks))
 
 
 def update(gmm: Gmm, sums: GmmSums, variance_floor: float = VARIANCE_FLOOR) -> Gmm:
@@ -69,7 +69,9 @@ def initialise(
         count = min(frames_per_component * max(gmm.num_components, 32), len(sample))
         chosen, kernel = np.sort(rng.choice(len(sample), count, replace=False)), Kernel(gmm)
         pieces = in_pieces(chosen, min(PIECE_FRAMES, -(-count // FEWEST_PIECES)))
-        moments = parallel_map(lambda rows: kernel.moments(sample.take(rows, axis=0)), pieces)
+        moments = parallel_map_of_brief(
+            lambda rows: kernel.moments(sample.take(rows, axis=0)), pieces
+        )
         fitted = _maximise(gmm, kernel.total_sums(moments), variance_floor)
         return split(fitted, gmm.num_components, rng)
 
@@ -109,7 +111,7 @@ def _mean_and_variance(frames: Array) -> tuple[Array, Array]:
     """In float64, by pieces: NumPy's own would copy all the frames, on one thread."""
 
     def average(add_up: Callable[[Array], Array]) -> Array:
-        return np.sum([*parallel_map(add_up, in_pieces(frames))], axis=0) / len(frames)
+        return np.sum([*parallel_map_of_brief(add_up, in_pieces(frames))], axis=0) / len(frames)
 
     mean = average(lambda piece: piece.sum(axis=0, dtype=float))
     return mean, average(lambda piece: np.square(piece - mean).sum(axis=0))

@@ -28,7 +28,7 @@ class LinearJfaSystem(LinearSystem):
 
     def prepare_tests(self, recordings: Statistics) -> Array:
         stats = whiten(self._jfa.ubm, recordings)
-        sums = stats.minus(self._jfa.channel_offsets(stats)).sums
+        sums = stats.recentre(self._jfa.channel_offsets(stats)).sums
         if self._jfa.residual is None:
             sums = self._jfa.voice_space.project(sums)
         frames = np.maximum(stats.counts.sum(axis=1, keepdims=True), 1)

@@ -7,13 +7,16 @@ them by subspace iteration, which needs no posterior.
 """
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import cast
 
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.parallel import parallel_map, runs, thread_count
+from spkv.base.parallel import Result, parallel_for, parallel_map, runs, shared_threads
+from spkv.base.recycling import Recycler
 from spkv.gmm.model import Gmm
 from spkv.subspace import packed
 from spkv.subspace.delicate import delicate_components
@@ -66,10 +69,17 @@ class Schedule:
 
 def random_loadings(ubm: Gmm, rank: int, rng: np.random.Generator) -> Array:
     """Whitened loadings that move each mean by about a third of a standard deviation."""
-    loadings = rng.random((*ubm.means.shape, rank), np.float32)
-    loadings -= 0.5
-    loadings /= max(rank, 1) ** 0.5
-    return loadings
+    bits, row_size = cast(np.random.PCG64, rng.bit_generator), ubm.dimension * rank
+    origin = deepcopy(bits)
+    bits.advance(-(-ubm.num_components * row_size // 2))
+
+    def draw(components: slice) -> Array:
+        """A run of the one random stream, each of whose steps gives two floats."""
+        stream = np.random.Generator(deepcopy(origin).advance(components.start * row_size // 2))
+        values = stream.random((*ubm.means[components].shape, rank), np.float32)
+        return (values - 0.5) / max(rank, 1) ** 0.5
+
+    return _by_components(draw, (*ubm.means.shape, rank))
 
 
 def accumulate_em(loadings: Array, batches: Batches, exact: bool = True) -> SubspaceSums:
@@ -85,8 +95,8 @@ def accumulate_em(loadings: Array, batches: Batches, exact: bool = True) -> Subs
         return stats, posterior, in_floats, posterior.second_moments.sum(axis=0)
 
     count, frames, gain = 0, 0.0, 0.0
-    for results in _rounds(expect, batches):
-        for stats, posterior, in_floats, moments in results:
+    with shared_threads():
+        for stats, posterior, in_floats, moments in _each_batch(expect, batches):
             sums = stats.sums.reshape(len(stats.sums), -1)
             cross.add(posterior.means, sums, float_columns=in_floats.repeat(dimension))
             second.add(stats.counts, posterior.second_moments, float_rows=in_floats)
@@ -94,7 +104,7 @@ def accumulate_em(loadings: Array, batches: Batches, exact: bool = True) -> Subs
             count += len(stats.counts)
             frames += float(stats.counts.sum(dtype=float))
             gain += float(posterior.gains.sum())
-        del stats, posterior, sums  # so that the next round can have their memory
+            del stats, posterior, sums  # so that the next batch can have their memory
     return SubspaceSums(_like(loadings, cross), second.value, prior, count, frames, gain)
 
 
@@ -103,67 +113,98 @@ def update_em(sums: SubspaceSums) -> Array:
     covariance moves into W, so that their prior is N(0, I) again."""
     rank = sums.cross.shape[2]
     spread = np.linalg.cholesky(packed.unpack(sums.prior, rank) / sums.count).astype(np.float32)
-    loadings = np.empty(sums.cross.shape, np.float32)
 
-    def solve(components: slice) -> None:
+    def solve(components: slice) -> Array:
         second = sums.second[components].copy()
         second[:, packed.diagonal_positions(rank)] += RIDGE_FRAMES
         solved = packed.solve_rows(second, sums.cross[components])
-        loadings[components] = (solved.reshape(-1, rank) @ spread).reshape(solved.shape)
+        return (solved.reshape(-1, rank) @ spread).reshape(solved.shape)
 
-    list(parallel_map(solve, runs(len(loadings), COMPONENTS_PER_PIECE)))
-    return loadings
+    return _by_components(solve, sums.cross.shape)
 
 
 def accumulate_warm_up(ubm: Gmm, loadings: Array, batches: Batches, exact: bool) -> SubspaceSums:
     """`cross` is the scatter of F / √N times the current directions."""
-    directions = Subspace(_directions(ubm, loadings), exact)
+    directions, memory = Subspace(_directions(ubm, loadings), exact), Recycler()
 
     def project(stats: Whitened) -> tuple[Array, Array, float]:
-        scaled = stats.sums * np.maximum(stats.counts, TINY)[:, :, None] ** -0.5
+        scales = np.maximum(stats.counts, TINY)[:, :, None] ** -0.5
+        scaled = np.multiply(stats.sums, scales, out=memory.empty(*stats.sums.shape))
         return scaled, directions.project(scaled), float(stats.counts.sum(dtype=float))
 
     cross, count, frames, variance = Total(directions.rank, ubm.means.size), 0, 0.0, 0.0
-    for results in _rounds(project, batches):
-        for scaled, coordinates, batch_frames in results:
+    with shared_threads():
+        for scaled, coordinates, batch_frames in _each_batch(project, batches):
             cross.add(coordinates, scaled.reshape(len(scaled), -1), directions.exact)
             count += len(scaled)
             frames += batch_frames
             variance += float(np.square(coordinates).sum(dtype=float))
-        del scaled  # as in `accumulate_em`
+            del scaled  # as in `accumulate_em`
     return SubspaceSums(_like(loadings, cross), np.zeros(0), np.zeros(0), count, frames, variance)
 
 
 def update_warm_up(ubm: Gmm, loadings: Array, sums: SubspaceSums) -> Array:
     """With covariance S, directions Q and Y = SQ, take the principal axes of Y (Q'Y)⁻¹ Y' ≈ S."""
-    rank = loadings.shape[2]
-    image = sums.cross.reshape(-1, rank) / sums.count
-    values, axes = np.linalg.eigh(_directions(ubm, loadings).reshape(-1, rank).T @ image)
+    rank, directions, root_weights = (
+        loadings.shape[2],
+        _directions(ubm, loadings),
+        _root_weights(ubm),
+    )
+
+    def image(components: slice) -> Array:
+        return sums.cross[components].reshape(-1, rank) / sums.count
+
+    def products(components: slice) -> Array:
+        y = image(components)
+        return np.stack([directions[components].reshape(-1, rank).T @ y, y.T @ y])
+
+    overlap, scatter = _sum_over_components(products, len(loadings))
+    values, axes = np.linalg.eigh(overlap)
     root = axes / np.sqrt(np.maximum(values, 1e-6 * values[-1] + TINY))
-    variances, rotation = np.linalg.eigh(root.T @ (image.T @ image) @ root)
+    variances, rotation = np.linalg.eigh(root.T @ scatter @ root)
     signal = np.maximum(variances - 1, WEAKEST_SIGNAL) * sums.count / max(sums.frames, TINY)
     mixing = root @ rotation * np.sqrt(signal / np.maximum(variances, WEAKEST_SIGNAL))
-    return (image @ mixing).reshape(loadings.shape) / _root_weights(ubm)
+
+    def mix(components: slice) -> Array:
+        return (image(components) @ mixing).reshape(-1, ubm.dimension, rank) / root_weights[
+            components
+        ]
+
+    return _by_components(mix, loadings.shape)
 
 
 def _directions(ubm: Gmm, loadings: Array) -> Array:
     """√p_c W_c, with columns of unit length."""
-    scaled = loadings * _root_weights(ubm)
-    scaled /= np.sqrt(np.einsum("cdr,cdr->r", scaled, scaled)) + TINY
-    return scaled
+    root_weights = _root_weights(ubm)
+
+    def squares(components: slice) -> Array:
+        scaled = loadings[components] * root_weights[components]
+        return np.einsum("cdr,cdr->r", scaled, scaled)
+
+    lengths = np.sqrt(_sum_over_components(squares, len(loadings))) + TINY
+    return _by_components(lambda c: loadings[c] * (root_weights[c] / lengths), loadings.shape)
 
 
 def _root_weights(ubm: Gmm) -> Array:
     return np.sqrt(np.maximum(ubm.weights, 1e-6), dtype=np.float32)[:, None, None]
 
 
-def _rounds(work: Callable[[Whitened], Any], batches: Batches) -> Iterator[list[Any]]:
-    """One batch for each thread at a time. The sums are too large for threads to have their own,
-    so between rounds the threads share out the adding."""
-    for start in range(0, len(batches), thread_count()):
-        results = list(parallel_map(lambda read: work(read()), batches[start:][: thread_count()]))
-        yield results
-        results.clear()
+def _by_components(make: Callable[[slice], Array], shape: tuple[int, ...]) -> Array:
+    """An array whose runs of components are made on threads."""
+    whole = np.empty(shape, np.float32)
+    pieces = runs(len(whole), COMPONENTS_PER_PIECE)
+    parallel_for(lambda components: np.copyto(whole[components], make(components)), pieces)
+    return whole
+
+
+def _sum_over_components(term: Callable[[slice], Array], count: int) -> Array:
+    return reduce(np.add, parallel_map(term, runs(count, COMPONENTS_PER_PIECE)))
+
+
+def _each_batch(work: Callable[[Whitened], Result], batches: Batches) -> Iterator[Result]:
+    """The sums are too large for threads to have their own. So they share out the adding of each
+    result, and only then does one of them start on another batch."""
+    return parallel_map(lambda read: work(read()), batches, spare=0)
 
 
 def _like(loadings: Array, total: Total) -> Array:

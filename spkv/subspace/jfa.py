@@ -70,7 +70,7 @@ class Jfa:
             return self._joint_space.means(stats)[:, : self.voice_rank]
         kept = self._kept(stats.counts)
         joint = self._joint_space.means(Whitened(stats.counts * kept[:, :, 0], stats.sums * kept))
-        left = stats.minus(self._joint_space.expand(joint)).sums
+        left = stats.recentre(self._joint_space.expand(joint)).sums
         return self._with_residual(joint[:, : self.voice_rank], left, kept)
 
     def enroll(self, recordings: Statistics | Recordings, groups: Sequence[Array]) -> Array:

@@ -45,7 +45,7 @@ class JfaTraining:
 
         def less_channels(positions: Array) -> Whitened:
             stats = read(positions)
-            return stats.minus(jfa.channel_offsets(stats))
+            return stats.recentre(jfa.channel_offsets(stats))
 
         assert jfa.residual is not None
         return accumulate_residual(jfa.residual, by_speaker(jfa.ubm, less_channels, speakers))
@@ -77,7 +77,7 @@ class JfaTraining:
 
         def less_voices(positions: Array) -> Whitened:
             present, rows = np.unique(owner_of[positions], return_inverse=True)
-            return read(positions).minus(jfa.voice_space.expand(y[present])[rows])
+            return read(positions).recentre(jfa.voice_space.expand(y[present]), rows)
 
         return less_voices
 

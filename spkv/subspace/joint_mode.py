@@ -73,7 +73,7 @@ def joint_mode(
         for apply in (times_precision, precondition)
     )
     y, x = split(cg(precision, target.astype(float), rtol=TOLERANCE, M=rough_inverse)[0])
-    return y, Whitened(pooled.counts, pooled.sums - pool(x)).minus(voices.expand(y))
+    return y, Whitened(pooled.counts, pooled.sums - pool(x)).recentre(voices.expand(y))
 
 
 def _summarise(
@@ -83,13 +83,10 @@ def _summarise(
     positions, owners = flatten(speakers)
     components, dimension, rank = channels.loadings.shape
     counts, linear = (np.empty((len(owners), size), np.float32) for size in (components, rank))
-    pooled_counts = np.zeros((len(speakers), components))
-    pooled_sums = np.zeros((len(speakers), components, dimension))
+    shape = len(speakers), components, dimension
+    pooled = Whitened(np.zeros(shape[:2]), np.zeros(shape))
     for rows in runs(len(positions), RECORDINGS_PER_PIECE):
         stats = read(positions[rows])
         counts[rows], linear[rows] = stats.counts, channels.project(stats.sums)
-        for row, owner in enumerate(owners[rows]):
-            pooled_counts[owner] += stats.counts[row]
-            pooled_sums[owner] += stats.sums[row]
-    pooled = Whitened(pooled_counts.astype(np.float32), pooled_sums.astype(np.float32))
-    return counts, linear, pooled
+        stats.add_to(pooled, owners[rows])
+    return counts, linear, Whitened(*(x.astype(np.float32) for x in (pooled.counts, pooled.sums)))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.parallel import parallel_map, runs, thread_count
+from spkv.base.parallel import parallel_for, runs, thread_count
 from spkv.gmm.model import Gmm, Statistics
 from spkv.subspace import packed
 
@@ -36,10 +36,27 @@ class Whitened:
     counts: Array  # (N, C)
     sums: Array  # (N, C, D): Σ_t γ_t(c) (x_t − m_c) / σ_c
 
-    def minus(self, offsets: Array) -> "Whitened":
-        """The statistics about means moved by `offsets` (N, C, D), which are overwritten."""
-        offsets *= self.counts[:, :, None]
-        return Whitened(self.counts, np.subtract(self.sums, offsets, out=offsets))
+    def add_to(self, pooled: "Whitened", rows: Array) -> None:
+        """Add each recording to its row of `pooled`, whose arrays are contiguous."""
+        from spkv.base.grouping import add_by_group  # loads LLVM
+
+        self._require_fit(pooled.sums, rows)
+        add_by_group(rows, self.counts, pooled.counts)
+        add_by_group(rows, *(x.reshape(len(x), -1) for x in (self.sums, pooled.sums)))
+
+    def recentre(self, offsets: Array, rows: Array | None = None) -> "Whitened":
+        """Move the means, in place: each recording's by its row of `offsets` (M, C, D)."""
+        from spkv.subspace.whitening import subtract_offsets  # loads LLVM
+
+        rows = np.arange(len(self.sums)) if rows is None else rows
+        self._require_fit(offsets, rows)
+        subtract_offsets(self.counts, self.sums, offsets, rows)
+        return self
+
+    def _require_fit(self, table: Array, rows: Array) -> None:
+        """The compiled loops check no index."""
+        if (len(rows), *table.shape[1:]) != self.sums.shape or rows.max(initial=-1) >= len(table):
+            raise ValueError(f"rows of a table of shape {table.shape}, sums of {self.sums.shape}")
 
 
 # Each reads and whitens one batch; they are called on threads.
@@ -167,7 +184,7 @@ class Subspace:
     def _float_grams(self) -> Array:
         grams = np.empty((len(self.loadings), packed.packed_size(self.rank)), np.float32)
         pieces = runs(len(grams) if self.rank else 0, COMPONENTS_PER_PIECE)
-        list(parallel_map(lambda c: packed.grams(self.loadings[c], grams[c]), pieces))
+        parallel_for(lambda c: packed.grams(self.loadings[c], grams[c]), pieces)
         return grams
 
     def _rounded_grams(self) -> "RoundedMatrix":

@@ -66,23 +66,22 @@ def by_recording(ubm: Gmm, read: Callable[[Array], Whitened], positions: Array) 
 
 def by_speaker(ubm: Gmm, read: Callable[[Array], Whitened], groups: Sequence[Array]) -> Batches:
     """Batches with one row for each group: the sum of its recordings' statistics."""
+    memory = Recycler()
 
     def pool(speakers: Sequence[Array]) -> Whitened:
-        counts = np.zeros((len(speakers), ubm.num_components), np.float32)
-        sums = np.zeros((len(speakers), *ubm.means.shape), np.float32)
+        shape = len(speakers), *ubm.means.shape
+        pooled = Whitened(np.zeros(shape[:2], np.float32), memory.empty(*shape))
+        pooled.sums.fill(0)
         positions, owners = flatten(speakers)
         for run in runs(len(positions), -(-batch_size(ubm) // 4)):
-            stats = read(positions[run])
-            for row, owner in enumerate(owners[run]):
-                counts[owner] += stats.counts[row]
-                sums[owner] += stats.sums[row]
-        return Whitened(counts, sums)
+            read(positions[run]).add_to(pooled, owners[run])
+        return pooled
 
     return [partial(pool, groups[run]) for run in _batch_runs(len(groups), ubm)]
 
 
 def _batch_runs(total: int, ubm: Gmm) -> list[slice]:
-    """An even number, so that a second thread has one in every round."""
+    """An even number, so that a second thread has work to the end."""
     count = min(total, 2 * -(-total // (2 * batch_size(ubm))))
     return equal_runs(total, count)
 

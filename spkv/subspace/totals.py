@@ -6,7 +6,7 @@ import numpy as np
 
 from spkv.base.alignment import aligned_zeros
 from spkv.base.arrays import Array
-from spkv.base.parallel import parallel_map, runs
+from spkv.base.parallel import parallel_for, runs
 from spkv.subspace import rounded
 
 COLUMNS_PER_PIECE = 1024
@@ -55,4 +55,4 @@ class Total:
 
     def _by_pieces(self, work: Callable[[slice], None]) -> None:
         starts = range(0, self.value.shape[1], COLUMNS_PER_PIECE)
-        list(parallel_map(work, (slice(start, start + COLUMNS_PER_PIECE) for start in starts)))
+        parallel_for(work, (slice(start, start + COLUMNS_PER_PIECE) for start in starts))

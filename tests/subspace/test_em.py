@@ -206,3 +206,37 @@ def test_a_component_that_one_recording_uses_is_summed_in_floats(length, monkeyp
     assert 1e-5 < np.median(errors) < 1e-3
     monkeypatch.setattr(em, "delicate_components", lambda *_: np.zeros(259, bool))
     assert relative_errors(updated(False), updated(True))[5] > 0.05
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_random_loadings_follow_one_stream_on_any_number_of_threads(monkeypatch, threads):
+    monkeypatch.setattr(parallel, "_threads", threads)
+    rng, plain = np.random.default_rng(4), np.random.default_rng(4)
+    ubm = random_gmm(np.random.default_rng(0), 100, 5)
+    for rank in (4, 16):
+        expected = (plain.random((100, 5, rank), np.float32) - 0.5) / rank**0.5
+        assert_array_equal(em.random_loadings(ubm, rank, rng), expected)
+
+
+def test_a_warm_up_gives_the_principal_axes_of_its_low_rank_covariance():
+    ubm, _, stats = planted(300, components=70, dimension=2, frames=5000)
+    start = em.random_loadings(ubm, 3, np.random.default_rng(2))
+    sums = em.accumulate_warm_up(ubm, start, batches(ubm, stats), exact=True)
+    whitened, roots = whiten(ubm, stats), np.sqrt(ubm.weights).repeat(2)[:, None]
+    rows = (whitened.sums / np.sqrt(whitened.counts)[:, :, None]).reshape(300, -1).astype(float)
+    directions = start.reshape(-1, 3) * roots
+    image = rows.T @ rows @ directions / 300
+    variances, axes = np.linalg.eigh(image @ np.linalg.solve(directions.T @ image, image.T))
+    expected = axes[:, -3:] * np.sqrt((variances[-3:] - 1) * 300 / stats.zeroth.sum())
+    found = em.update_warm_up(ubm, start, sums).reshape(-1, 3) * roots
+    assert_allclose(found @ found.T, expected @ expected.T, atol=1e-6)
+
+
+def test_statistics_refuse_rows_that_a_table_lacks():
+    ubm, _, stats = planted(4)
+    whitened, table = whiten(ubm, stats), whiten(ubm, planted(2)[2])
+    for rows in ([0, 1, 1, 2], [0, 1]):
+        with pytest.raises(ValueError, match="shape"):
+            whitened.recentre(table.sums, np.array(rows))
+        with pytest.raises(ValueError, match="shape"):
+            whitened.add_to(table, np.array(rows))
