@@ -48,9 +48,9 @@ def resample(
     rng = np.random.default_rng(seed)
 
     def draw(first: int) -> Array:
-        drawn = (draw_people(rng, speakers.count) for _ in range(min(width, replicates - first)))
+        drawn = draw_people(rng, speakers.count, min(width, replicates - first))
         # A last row of ones stands for the other side of a trial within one person.
-        return np.stack([np.append(counts, 1.0) for counts in drawn], axis=1)
+        return np.vstack([drawn, np.ones(drawn.shape[1])])
 
     def measure(draws: Array) -> Array:
         sums, below = np.zeros((3, 2, draws.shape[1])), np.empty((len(corners), 2, draws.shape[1]))
@@ -70,9 +70,10 @@ def resample(
     return np.concatenate(list(parallel_map(measure, map(draw, range(0, replicates, width)))))
 
 
-def draw_people(rng: np.random.Generator, count: int) -> Array:
-    """(count,) how often each person is in one replicate."""
-    return np.bincount(rng.integers(count, size=count), minlength=count)
+def draw_people(rng: np.random.Generator, count: int, replicates: int) -> Array:
+    """(count, replicates) how often each person is in each replicate."""
+    cells = rng.integers(count, size=(replicates, count)).T * replicates + np.arange(replicates)
+    return np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape)
 
 
 def _possible_corners(sorted_scores: Array, is_target: Array) -> Array:

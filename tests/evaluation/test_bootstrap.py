@@ -21,7 +21,7 @@ def test_a_replicate_equals_a_list_with_repeated_trials(decimals):
     rng = np.random.default_rng(3)
     assert len(found) == 70
     for replicate in found:
-        counts = bootstrap.draw_people(rng, 7)
+        counts = np.bincount(rng.integers(7, size=7), minlength=7)
         repeats = counts[speakers.models] * np.where(is_target, 1, counts[speakers.tests])
         expected = measure(scores.repeat(repeats), is_target.repeat(repeats), COSTS)
         assert replicate == pytest.approx([getattr(expected, name) for name in RESAMPLED])
