@@ -1,11 +1,13 @@
-"""The plots' font. To embed all of DejaVu Sans in a PDF takes longer than to draw the plot."""
+"""The plots' font. To cut DejaVu Sans down for a PDF takes longer than to draw the plot, so a small
+copy is kept in matplotlib's cache."""
 
 from functools import cache
 from pathlib import Path
 
 import matplotlib as mpl
-from matplotlib.font_manager import FontEntry, fontManager
+from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontManager
 
+from spkv.base.errors import UserError
 from spkv.io.atomic import atomic_path
 
 FAMILY = "spkv Sans"
@@ -13,19 +15,28 @@ CHARACTERS = "".join(map(chr, range(32, 127))) + "−…"
 
 
 @cache
-def small_font() -> str:
-    """The family of a copy that holds only CHARACTERS, kept in matplotlib's own cache."""
-    path = Path(mpl.get_cachedir(), f"spkv-sans-{mpl.__version__}.ttf")
-    if not path.exists():
-        from fontTools import subset
+def font_families() -> list[str]:
+    """To be tried in turn for each character: the small copy, then the usual ones."""
+    usual, whole = mpl.rcParams["font.family"], Path(findfont(FontProperties()))
+    if whole.name != "DejaVuSans.ttf":  # the user has chosen another
+        return usual
+    small = Path(mpl.get_cachedir(), f"spkv-sans-{mpl.__version__}.ttf")
+    try:
+        if not small.exists():
+            _cut_down(whole, small)
+    except UserError:  # no room for it
+        return usual
+    fontManager.ttflist.append(FontEntry(str(small), name=FAMILY, size="scalable"))
+    return [FAMILY, *usual]
 
-        options = subset.Options(legacy_kern=True)
-        options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
-        subsetter = subset.Subsetter(options)
-        subsetter.populate(text=CHARACTERS)
-        whole = Path(mpl.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
-        with subset.load_font(whole, options) as font, atomic_path(path) as temporary:
-            subsetter.subset(font)
-            font.save(temporary)
-    fontManager.ttflist.append(FontEntry(str(path), name=FAMILY, size="scalable"))
-    return FAMILY
+
+def _cut_down(whole: Path, small: Path) -> None:
+    from fontTools import subset
+
+    options = subset.Options(legacy_kern=True)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
+    subsetter = subset.Subsetter(options)
+    subsetter.populate(text=CHARACTERS)
+    with subset.load_font(whole, options) as font, atomic_path(small) as temporary:
+        subsetter.subset(font)
+        font.save(temporary)

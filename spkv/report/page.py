@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.resources import files
 from typing import Any
 
 import jinja2
-from matplotlib import get_cachedir
 from matplotlib.figure import Figure
 
 from spkv import __version__
@@ -52,15 +52,10 @@ def draw_plots(report: Report) -> dict[str, dict[str, bytes]]:
 
 def render_page(report: Report, drawn: dict[str, dict[str, bytes]]) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(get_cachedir(), f"spkv-{__version__}-%s"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"printable": printable, "duration": _duration}
-    template = environment.get_template("page.html")
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     results = list(report.results.values())
     main = [report.results[name] for name in main_systems(report.results)]
     return template.render(

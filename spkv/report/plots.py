@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 
 from spkv.base.arrays import Array
 from spkv.evaluation.curves import Curves
-from spkv.report.font import small_font
+from spkv.report.font import font_families
 from spkv.report.text import printable
 
 TrainingCurve = Sequence[tuple[str, float]]  # each pass's objective, with its name
@@ -51,7 +51,7 @@ _probit = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 @contextmanager
 def plot_style() -> Iterator[None]:
     """Figures are made and rendered within this."""
-    fonts = {"font.family": [small_font(), *mpl.rcParams["font.family"]]}  # tried in turn
+    fonts = {"font.family": font_families()}
     with mpl.rc_context(_STYLE | fonts), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
