@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -103,14 +103,13 @@ def parallel_map(
 
 
 def parallel_for(work: Callable[[Item], object], items: Iterable[Item]) -> None:
-    """For work that fills an array. With no results to take, the caller sleeps through it."""
+    """For work that fills an array. The caller waits for the last item first, to wake seldom."""
     if _threads == 1:
         deque(map(work, items), maxlen=0)
         return
     with _queue() as (pool, pending):
         pending.extend(pool.submit(work, item) for item in items)
-        wait(pending, return_when=FIRST_EXCEPTION)
-        for future in pending:
+        for future in reversed(pending):
             future.result()
 
 

@@ -69,13 +69,13 @@ class Schedule:
 
 def random_loadings(ubm: Gmm, rank: int, rng: np.random.Generator) -> Array:
     """Whitened loadings that move each mean by about a third of a standard deviation."""
-    bits, row_size = cast(np.random.PCG64, rng.bit_generator), ubm.dimension * rank
+    bits = cast(np.random.PCG64, rng.bit_generator)
+    steps = -(-ubm.dimension * rank // 2)  # of the stream for each component; one gives two floats
     origin = deepcopy(bits)
-    bits.advance(-(-ubm.num_components * row_size // 2))
+    bits.advance(ubm.num_components * steps)
 
     def draw(components: slice) -> Array:
-        """A run of the one random stream, each of whose steps gives two floats."""
-        stream = np.random.Generator(deepcopy(origin).advance(components.start * row_size // 2))
+        stream = np.random.Generator(deepcopy(origin).advance(components.start * steps))
         values = stream.random((*ubm.means[components].shape, rank), np.float32)
         return (values - 0.5) / max(rank, 1) ** 0.5
 

@@ -33,11 +33,12 @@ class JfaTraining:
         symbol, schedule, step = self._locate(index)
         speakers = self.speakers[symbol][shard.of(len(self.speakers[symbol]))]
         read = whitened_reader(jfa.ubm, self.recordings)
-        pooled = by_speaker(jfa.ubm, read, speakers)
         if symbol == "V":
-            return schedule.accumulate(step, jfa.ubm, jfa.voices, pooled)
+            return schedule.accumulate(
+                step, jfa.ubm, jfa.voices, by_speaker(jfa.ubm, read, speakers)
+            )
         if (symbol, shard) not in self._known_y:  # V is final by now
-            self._known_y[symbol, shard] = _voice_factors(jfa, pooled)
+            self._known_y[symbol, shard] = _voice_factors(jfa, by_speaker(jfa.ubm, read, speakers))
         read = self._less_voices(jfa, speakers, self._known_y[symbol, shard])
         if symbol == "U":
             batches = by_recording(jfa.ubm, read, flatten(speakers)[0])

@@ -55,7 +55,8 @@ class Whitened:
 
     def _require_fit(self, table: Array, rows: Array) -> None:
         """The compiled loops check no index."""
-        if (len(rows), *table.shape[1:]) != self.sums.shape or rows.max(initial=-1) >= len(table):
+        inside = ((rows >= 0) & (rows < len(table))).all()
+        if not inside or (len(rows), *table.shape[1:]) != self.sums.shape:
             raise ValueError(f"rows of a table of shape {table.shape}, sums of {self.sums.shape}")
 
 

@@ -235,7 +235,7 @@ def test_a_warm_up_gives_the_principal_axes_of_its_low_rank_covariance():
 def test_statistics_refuse_rows_that_a_table_lacks():
     ubm, _, stats = planted(4)
     whitened, table = whiten(ubm, stats), whiten(ubm, planted(2)[2])
-    for rows in ([0, 1, 1, 2], [0, 1]):
+    for rows in ([0, 1, 1, 2], [0, 1, 1, -1], [0, 1]):
         with pytest.raises(ValueError, match="shape"):
             whitened.recentre(table.sums, np.array(rows))
         with pytest.raises(ValueError, match="shape"):
