@@ -2,13 +2,20 @@
 lock. Only results and errors come back: what the work changes in memory is lost."""
 
 import os
+import pickle
 import traceback
 from collections.abc import Callable, Generator, Sequence
+from mmap import mmap
 from multiprocessing import get_context
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
+from typing import Any, cast
 
 from spkv.base.errors import UserError
 from spkv.base.parallel import Item, Result, thread_count
+
+# Results come back through slots of shared memory, which is much faster than a pipe.
+SLOTS_PER_WORKER, SLOT_BYTES = 3, 8 << 20
+_INDEX_BYTES = 8
 
 
 def forked_map(
@@ -19,40 +26,69 @@ def forked_map(
         yield from map(work, items)
         return
     context, processes = get_context("fork"), []
+    slots = [mmap(-1, SLOT_BYTES) for _ in range(min(SLOTS_PER_WORKER * count, len(items)))]
+    take_order, give_order = os.pipe()  # of indices, each for whichever worker is free
     inboxes: list[Connection] = []
+    finished: dict[int, Any] = {}  # index -> what did not fit its slot
 
-    def serve(share: Sequence[Item], outbox: Connection) -> None:
+    def serve(outbox: Connection) -> None:
         try:
-            for inbox in inboxes:  # so that sending fails once the parent is gone
+            os.close(give_order)  # so that reading and sending end once the parent is gone
+            for inbox in inboxes:
                 inbox.close()
-            for item in share:
-                outbox.send((work(item), None))
-        except Exception as error:
-            error.add_note(traceback.format_exc())
-            outbox.send((None, error))
+            while order := os.read(take_order, _INDEX_BYTES):
+                index = int.from_bytes(order)
+                outbox.send((index, _carry_out(work, items[index], slots[index % len(slots)])))
         finally:
             os._exit(0)  # quietly after a signal, which the parent reports
 
+    def outcome(index: int) -> tuple[Result, Exception | None]:
+        try:
+            while index not in finished:
+                finished.update(cast(Connection, inbox).recv() for inbox in wait(inboxes))
+        except (EOFError, OSError):
+            raise UserError("a worker was killed; if for memory, use fewer --threads") from None
+        return finished.pop(index) or pickle.loads(slots[index % len(slots)])
+
     try:
-        for first in range(count):
+        for _ in range(count):
             inbox, outbox = context.Pipe(duplex=False)
             inboxes.append(inbox)
-            process = context.Process(target=serve, args=(items[first::count], outbox))
+            process = context.Process(target=serve, args=(outbox,))
             process.start()
             processes.append(process)
             outbox.close()
+        for index in range(len(slots)):
+            os.write(give_order, index.to_bytes(_INDEX_BYTES))
         for index in range(len(items)):
-            try:
-                result, error = inboxes[index % count].recv()
-            except (EOFError, OSError):
-                raise UserError("a worker was killed; if for memory, use fewer --threads") from None
+            result, error = outcome(index)
             if error:
                 raise error
+            if (later := index + len(slots)) < len(items):
+                os.write(give_order, later.to_bytes(_INDEX_BYTES))
             yield result
     finally:
+        os.close(take_order)
+        os.close(give_order)
         for inbox in inboxes:
             inbox.close()
         for process in processes:
             process.terminate()
         for process in processes:
             process.join()
+
+
+def _carry_out(work: Callable[[Item], Any], item: Item, slot: mmap) -> Any:
+    """Put (result, error) into `slot`, or return them if they are too large for it."""
+    outcome: tuple[Any, Exception | None]
+    try:
+        outcome = work(item), None
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        outcome = None, error
+    try:
+        slot.seek(0)
+        pickle.dump(outcome, slot, pickle.HIGHEST_PROTOCOL)
+    except ValueError:
+        return outcome
+    return None

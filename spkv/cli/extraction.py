@@ -2,18 +2,21 @@
 
 import logging
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from spkv import __version__
 from spkv.base.errors import UserError, quoted
-from spkv.base.parallel import parallel_map_of_brief
+from spkv.base.forked import forked_map
 from spkv.base.shard import WHOLE, Shard
 from spkv.cli.stage import progress
-from spkv.features.front_end import compute_features, require_usable
+from spkv.features.front_end import compute_features, load_kernels, require_usable
 from spkv.features.options import FrontEnd
 from spkv.io.archive_writer import ArchiveWriter, write_archive
 from spkv.io.audio import read_audio
+from spkv.io.audio_batches import batch_sources
 from spkv.io.audio_decoder import forget_decoded
 from spkv.io.front_end import front_end_key, front_end_notes
 from spkv.io.journal import Extracted, Journal, keep_journal
@@ -78,17 +81,20 @@ def _extract_all(
         except UserError as error:
             return digest, str(error), False
 
-    results = progress(parallel_map_of_brief(attempt, sources.values()), len(sources), "recordings")
-    for name, (digest, result, reused) in zip(sources, results, strict=True):
-        if isinstance(result, str):
-            writer.skipped[name] = result
-            log.warning(f"Bad recording {quoted(name)}: {result}")
-            continue
-        writer.add([name], [result.frames])
-        journal.add(digest, result, writer.flush())
-        tally.frames += len(result.frames)
-        tally.reused += reused
-        tally.rates[result.stored_rate] += 1
+    if len(batches := list(batch_sources(sources.values()))) > 1:
+        load_kernels(options)
+    with closing(forked_map(lambda batch: list(map(attempt, batch)), batches)) as outcomes:
+        results = progress(chain.from_iterable(outcomes), len(sources), "recordings")
+        for name, (digest, result, reused) in zip(sources, results, strict=True):
+            if isinstance(result, str):
+                writer.skipped[name] = result
+                log.warning(f"Bad recording {quoted(name)}: {result}")
+                continue
+            writer.add([name], [result.frames])
+            journal.add(digest, result, writer.flush())
+            tally.frames += len(result.frames)
+            tally.reused += reused
+            tally.rates[result.stored_rate] += 1
 
 
 def _extract(source: AudioSource, options: FrontEnd) -> Extracted:

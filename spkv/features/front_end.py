@@ -1,5 +1,7 @@
 """From samples to frames: cepstra, RASTA, pitch, deltas, voice activity, normalisation."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spkv.base.arrays import Array
@@ -39,6 +41,12 @@ def require_usable(options: FrontEnd) -> None:
     filter_bank(options)
     if options.vad == "amr":
         amr_library()
+
+
+def load_kernels(options: FrontEnd) -> None:
+    """Before forking, so that each worker does not load or compile its own."""
+    ramp = np.linspace(0, 1, options.frame_size + 8 * options.shift_size)
+    compute_features(ramp, replace(options, vad="none"))
 
 
 def _require_signal(samples: Array, options: FrontEnd) -> None:

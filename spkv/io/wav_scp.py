@@ -40,6 +40,11 @@ class AudioSource:
         """What changes when the audio does: this entry, and the size and time of its files."""
         return [*vars(self).values(), *self.file_stamps()]
 
+    def stored_bytes(self) -> int:
+        """0 for a command or a missing file."""
+        stamp = None if self.is_command else _size_and_time(self.location)
+        return stamp[0] if stamp else 0
+
     def file_stamps(self) -> list[tuple[int, int] | None]:
         """A command's files are those of its words that name one."""
         if not self.is_command:

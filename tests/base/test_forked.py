@@ -3,9 +3,10 @@ import os
 import signal
 import time
 
+import numpy as np
 import pytest
 
-from spkv.base import parallel
+from spkv.base import forked, parallel
 from spkv.base.errors import UserError
 from spkv.base.forked import forked_map
 
@@ -18,7 +19,11 @@ def three_processes(monkeypatch):
 
 
 def test_results_come_in_order_from_other_processes():
-    numbers, pids = zip(*forked_map(lambda n: (n, os.getpid()), range(5000)), strict=True)
+    def work(n):
+        time.sleep(0.2 * (n < 3))
+        return n, os.getpid()
+
+    numbers, pids = zip(*forked_map(work, range(5000)), strict=True)
     assert list(numbers) == list(range(5000))
     assert len(set(pids) - {os.getpid()}) == 3
 
@@ -39,3 +44,11 @@ def test_an_error_is_raised_in_its_turn_and_ends_the_others():
 def test_a_killed_worker_is_reported():
     with pytest.raises(UserError, match="killed"):
         list(forked_map(lambda n: n == 4 and os.kill(os.getpid(), signal.SIGKILL), range(9)))
+
+
+def test_results_of_any_size_outlast_their_slots(monkeypatch):
+    monkeypatch.setattr(forked, "SLOT_BYTES", 200_000)
+    sizes = [0, 10, 20_000, 24_990, 25_000, 500_000] * 8
+    results = list(forked_map(lambda n: np.arange(sizes[n]) + n, range(len(sizes))))
+    for n, result in enumerate(results):
+        assert np.array_equal(result, np.arange(sizes[n]) + n)

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -230,6 +231,30 @@ def test_shards_and_threads_give_the_whole(spkv, tmp_path, entries):
     assert (archive.ids, list(archive.skipped)) == (["r1", "r4"], ["bad"])
     for frames, seed in zip(archive.read(), [1, 4], strict=True):
         np.testing.assert_array_equal(frames, features_of(bursts(seed)))
+
+
+def test_workers_give_the_archive_of_one_process_and_resume_it(spkv, tmp_path, entries):
+    many = {f"r{n}": f"{n % 5}.wav" for n in range(200)} | {"r77": "absent.wav"}
+    save_data(tmp_path / "data", many | {"r90": "cat 0.wav |"})
+    common = [*EXTRACT, "--allow-commands", "data"]
+    spkv(*common, "--skip-bad", "--threads=1", "one.h5")
+    assert "'r77'" in spkv.fails(*common, "--threads=3", "three.h5")
+    assert "Reused 199" in spkv(*common, "--skip-bad", "--threads=3", "three.h5").stderr
+    assert read_header(tmp_path / "three.h5").digest == read_header(tmp_path / "one.h5").digest
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_outlasts_a_stopped_stage(tmp_path, entries, number):
+    waiting = {"first": "cat gate 0.wav |"}
+    save_data(tmp_path / "data", waiting | {f"r{n}": f"{n % 5}.wav" for n in range(200)})
+    os.mkfifo(tmp_path / "gate")
+    command = ["spkv", *EXTRACT, "--allow-commands", "--threads=3", "data", "out.h5"]
+    stage = subprocess.Popen(command, cwd=tmp_path, env=ENVIRONMENT, stdout=subprocess.PIPE)
+    with (tmp_path / "gate").open("w"):
+        stage.send_signal(number)
+        assert stage.wait(60) in (-number, 128 + number)
+    stage.communicate(timeout=60)  # the workers hold its standard output open
+    assert not (tmp_path / "out.h5").exists()
 
 
 def test_segments_equal_the_same_audio_in_files_of_their_own(spkv, tmp_path):
