@@ -73,6 +73,8 @@ def systems(inputs, speakers, components, rank, threads):
         timed("train-gft", ubm, "cd.h5", train, "channels", "gft.h5", heavy=True),
         timed("apply-gft", "gft.h5", train, "transformed.h5"),
         *verified("gmm", ubm, feats["enroll"], feats["test"]),
+        timed("report", data, ".", label="(one system)"),
+        timed("plot-det", scores[0], trials, "det.pdf"),
         timed("train-jfa", *ranks, ubm, stats["train"], utt2spk, "jfa.h5"),
         *verified("jfa", "jfa.h5", stats["enroll"], feats["test"]),
         once("enroll", "jfa.h5", stats["train"], "cohort.h5", label="(jfa cohort)"),
@@ -85,13 +87,13 @@ def systems(inputs, speakers, components, rank, threads):
         once("train-fusion", trials, *scores, "fusion.h5"),
         once("apply-fusion", "fusion.h5", *scores, "fused.txt"),
         once("eval-eer", "--data", data, scores[0], trials, label="(bootstrap)"),
-        timed("report", data, "."),
+        timed("report", data, ".", label="(four systems)"),
     ]
     recordings = len(read_datadir(data / "train").ids)
     return Plan(f"{recordings:,} training recordings, {components} × 51, rank {rank}", jobs)
 
 
-def heavy(inputs, hours, recordings, rank):
+def heavy(inputs, hours, recordings, rank, passes=()):
     """Heavy stages that no other row times at a size where a second core can repay the start."""
     recordings, rank = inputs.scaled(recordings), inputs.scaled(rank)
     audio, ubm = inputs.audio(inputs.scaled(hours * 3600)), inputs.ubm(inputs.scaled(1024))
@@ -100,7 +102,6 @@ def heavy(inputs, hours, recordings, rank):
     rows = list(zip(generated.names("r", recordings), speakers, strict=True))
     utt2spk = inputs.made(f"speakers-of-{recordings}", lambda path: write_list(path, rows))
     ranks = [f"--voice-rank={rank}", f"--channel-rank={rank // 3}"]
-    passes = ["--warm-up-iters=0", "--num-iters=1"]
     jobs = [
         stage("simulate-channel", audio, "simulated", heavy=True),
         stage("train-jfa", *ranks, *passes, ubm, stats, utt2spk, "jfa.h5", heavy=True),
@@ -155,13 +156,16 @@ def api(inputs, minutes, components):
     return Plan(f"{seconds:,} s of audio, {components:,} × 51", jobs)
 
 
+ONE_PASS = ["--warm-up-iters=0", "--num-iters=1"]
 ROWS = {
     "start-up/main": start_up,
     "start-up/systems": partial(tiny, systems, speakers=8, components=8, rank=8),
     "start-up/preparation": partial(tiny, preparation, minutes=7, people=20),
     "systems/main": partial(systems, speakers=40, components=512, rank=50, threads=BOTH),
-    "heavy/main": partial(heavy, hours=6, recordings=11_204, rank=300),
+    "systems/other": partial(systems, speakers=100, components=256, rank=100, threads=BOTH),
+    "heavy/main": partial(heavy, hours=6, recordings=11_204, rank=300, passes=ONE_PASS),
     "heavy/other": partial(heavy, hours=3, recordings=3000, rank=200),
+    "heavy/short": partial(heavy, hours=0.5, recordings=3000, rank=200, passes=ONE_PASS),
     "preparation/main": partial(preparation, minutes=30, people=300, threads=BOTH),
     "api/main": partial(api, minutes=30, components=512),
     "api/other": partial(api, minutes=1, components=64),

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from spkv.evaluation import bootstrap
 from spkv.evaluation.assessment import RESAMPLED, Judge, compare, student_widening
 from spkv.evaluation.metrics import Costs, measure
 from spkv.evaluation.speakers import FEWEST_SPEAKERS
