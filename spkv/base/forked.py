@@ -4,10 +4,12 @@ lock. Only results and errors come back: what the work changes in memory is lost
 import os
 import pickle
 import traceback
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from mmap import mmap
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
+from operator import call
 from typing import Any, cast
 
 from spkv.base.errors import UserError
@@ -20,11 +22,26 @@ _INDEX_BYTES = 8
 
 def forked_map(
     work: Callable[[Item], Result], items: Sequence[Item]
-) -> Generator[Result, None, None]:
-    """In order, in as many processes as there are threads. Closing it ends them."""
-    if (count := min(thread_count(), len(items))) < 2:
-        yield from map(work, items)
+) -> AbstractContextManager[Iterator[Result]]:
+    """The results in order, from as many processes as there are threads. Leaving ends them."""
+    count = min(thread_count(), len(items))
+    return _workers(work, items, count) if count > 1 else nullcontext(map(work, items))
+
+
+@contextmanager
+def forked_call(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Start `work` beside the caller, if there is a second thread, and give a way to its result."""
+    if thread_count() == 1:
+        yield work
         return
+    with _workers(call, [work], 1) as results:
+        yield results.__next__
+
+
+@contextmanager
+def _workers(
+    work: Callable[[Item], Result], items: Sequence[Item], count: int
+) -> Iterator[Iterator[Result]]:
     context, processes = get_context("fork"), []
     slots = [mmap(-1, SLOT_BYTES) for _ in range(min(SLOTS_PER_WORKER * count, len(items)))]
     take_order, give_order = os.pipe()  # of indices, each for whichever worker is free
@@ -42,13 +59,18 @@ def forked_map(
         finally:
             os._exit(0)  # quietly after a signal, which the parent reports
 
-    def outcome(index: int) -> tuple[Result, Exception | None]:
+    def collect(index: int) -> Result:
         try:
             while index not in finished:
                 finished.update(cast(Connection, inbox).recv() for inbox in wait(inboxes))
         except (EOFError, OSError):
             raise UserError("a worker was killed; if for memory, use fewer --threads") from None
-        return finished.pop(index) or pickle.loads(slots[index % len(slots)])
+        result, error = finished.pop(index) or pickle.loads(slots[index % len(slots)])
+        if error:
+            raise error
+        if (later := index + len(slots)) < len(items):
+            os.write(give_order, later.to_bytes(_INDEX_BYTES))
+        return result
 
     try:
         for _ in range(count):
@@ -60,13 +82,7 @@ def forked_map(
             outbox.close()
         for index in range(len(slots)):
             os.write(give_order, index.to_bytes(_INDEX_BYTES))
-        for index in range(len(items)):
-            result, error = outcome(index)
-            if error:
-                raise error
-            if (later := index + len(slots)) < len(items):
-                os.write(give_order, later.to_bytes(_INDEX_BYTES))
-            yield result
+        yield map(collect, range(len(items)))
     finally:
         os.close(take_order)
         os.close(give_order)

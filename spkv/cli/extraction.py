@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -83,7 +82,7 @@ def _extract_all(
 
     if len(batches := list(batch_sources(sources.values()))) > 1:
         load_kernels(options)
-    with closing(forked_map(lambda batch: list(map(attempt, batch)), batches)) as outcomes:
+    with forked_map(lambda batch: list(map(attempt, batch)), batches) as outcomes:
         results = progress(chain.from_iterable(outcomes), len(sources), "recordings")
         for name, (digest, result, reused) in zip(sources, results, strict=True):
             if isinstance(result, str):

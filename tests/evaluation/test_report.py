@@ -184,3 +184,26 @@ def test_a_pdf_embeds_one_font_and_a_second_for_letters_beyond_ascii(spkv, tmp_p
         return content.count(b"/FontFile2")
 
     assert (fonts("fishervoice"), fonts("голос")) == (1, 2)
+
+
+def test_more_processes_give_the_same_report_and_the_same_errors(spkv, tmp_path, task):
+    (tmp_path / "data/notice").write_text("<plot det>")
+
+    def made(threads):
+        printed = spkv("report", "--threads", threads, "data", "exp").stdout
+        pdf = (tmp_path / "exp/plots/det.pdf").read_bytes()
+        return printed, results(tmp_path), images(page(tmp_path)), pdf
+
+    assert made(1) == made(3)
+    assert len(images(page(tmp_path))) == 3
+    assert "&lt;plot det&gt;" in page(tmp_path)
+    (tmp_path / "data/trials").write_text("one-word\n")
+    assert "trials, line 1" in spkv.fails("report", "--threads=3", "data", "exp")
+
+
+def test_plots_keep_a_users_own_font(spkv, tmp_path, task):
+    (tmp_path / "matplotlibrc").write_text("font.family: serif\n")
+    spkv("plot-det", "exp/scores/gmm-ubm.txt", "data/trials", "det.pdf")
+    assert set(re.findall(rb"\+(DejaVu\w+)", (tmp_path / "det.pdf").read_bytes())) == {
+        b"DejaVuSerif"
+    }

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from spkv.base.errors import UserError, examples
+from spkv.base.forked import forked_call
 from spkv.cli.evaluation_options import cost_options
 from spkv.cli.freshness import Freshness
 from spkv.cli.options import InputPath, seed_option
@@ -15,8 +16,9 @@ from spkv.io.answer_key import AnswerKey, answer_key_of, read_notice
 from spkv.io.atomic import atomic_path, atomic_text
 from spkv.io.scores import read_scores
 from spkv.io.trials import read_trials
+from spkv.report.contents import PLOT_NAMES, Report
 from spkv.report.experiment import Reference, find_scores, read_references, survey_archives
-from spkv.report.page import PLOT_NAMES, Report, draw_plots, render_page
+from spkv.report.page import render_page, with_plots
 from spkv.report.papers import TABLE_I, in_order, main_systems, paper_tables
 from spkv.report.results import Result, assess_system, terminal_rows, tsv_rows
 from spkv.report.text import aligned, printable, show_costs, write_tsv
@@ -39,6 +41,21 @@ def command(data: Path, exp: Path, costs: Costs, seed: int) -> None:
         raise UserError(f"{data} has no file 'trials'; expected DATA and then EXP")
     if not (files := find_scores(exp)):
         raise UserError(f"{exp / 'scores'} has no .txt or .h5 score files; run a recipe first")
+    # Loading matplotlib takes longer than to judge a small experiment, so they run side by side.
+    with forked_call(lambda: _judge(data, exp, files, costs, seed)) as judged:
+        from spkv.report.drawing import draw_plots
+
+        report, page, failure = judged()
+    _write(report, page, draw_plots(report.charts(), report.notice), exp)
+    print(_terminal_text(report, exp))
+    if failure:
+        raise UserError(failure)
+
+
+def _judge(
+    data: Path, exp: Path, files: dict[str, Path], costs: Costs, seed: int
+) -> tuple[Report, str, str]:
+    """The report without its key, which may be large; its page; and why the stage fails, if so."""
     remarks: list[str] = []
     key, references = _read_key(data, remarks), read_references(data / "reference.tsv")
     freshness = Freshness(data, exp)
@@ -67,15 +84,13 @@ def command(data: Path, exp: Path, costs: Costs, seed: int) -> None:
     steps = [asdict(record) for record in freshness.records if record.name != "report"]
     title = exp.resolve().name
     report = Report(title, read_notice(data), costs, key, archives, steps, results, remarks)
-    _write(report, exp)
-    print(_terminal_text(report, exp))
+    failure = ""
     if failures:
         first = next(iter(failures.values()))
-        raise UserError(
-            f"{len(failures)} systems could not be judged ({examples(failures)}): {first}"
-        )
-    if key and not results:
-        raise UserError(f"all the scores in {exp / 'scores'} are outdated; run the recipe again")
+        failure = f"{len(failures)} systems could not be judged ({examples(failures)}): {first}"
+    elif key and not results:
+        failure = f"all the scores in {exp / 'scores'} are outdated; run the recipe again"
+    return replace(report, key=None), render_page(report), failure
 
 
 def _read_key(data: Path, remarks: list[str]) -> AnswerKey | None:
@@ -93,11 +108,10 @@ def _read_key(data: Path, remarks: list[str]) -> AnswerKey | None:
     return key
 
 
-def _write(report: Report, exp: Path) -> None:
+def _write(report: Report, page: str, drawn: dict[str, dict[str, bytes]], exp: Path) -> None:
     """Also delete what an earlier report wrote and this one does not."""
-    drawn = draw_plots(report)
     with atomic_text(exp / "report.html") as stream:
-        stream.write(render_page(report, drawn))
+        stream.write(with_plots(page, {name: both["svg"] for name, both in drawn.items()}))
     if report.results:
         with atomic_text(exp / "results.tsv") as stream:
             write_tsv(stream, tsv_rows(report.results.values(), report.notice))

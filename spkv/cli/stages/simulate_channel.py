@@ -1,7 +1,6 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
@@ -136,7 +135,7 @@ def _copy_all(
 
     copies_of, bad = {}, {}
     stored_rates: Counter[int] = Counter()
-    with closing(forked_map(attempt, list(sources))) as results:
+    with forked_map(attempt, list(sources)) as results:
         for name, result in zip(
             sources, progress(results, len(sources), "recordings"), strict=True
         ):
