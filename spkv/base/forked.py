@@ -3,6 +3,7 @@ lock. Only results and errors come back: what the work changes in memory is lost
 
 import os
 import pickle
+import signal
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,9 +15,11 @@ from typing import Any, cast
 
 from spkv.base.errors import UserError
 from spkv.base.parallel import Item, Result, thread_count
+from spkv.base.signals import STOPPING
 
 # Results come back through slots of shared memory, which is much faster than a pipe.
 SLOTS_PER_WORKER, SLOT_BYTES = 3, 8 << 20
+MOST_WORKERS = 64  # each takes three of the parent's file descriptors
 _INDEX_BYTES = 8
 
 
@@ -24,7 +27,7 @@ def forked_map(
     work: Callable[[Item], Result], items: Sequence[Item]
 ) -> AbstractContextManager[Iterator[Result]]:
     """The results in order, from as many processes as there are threads. Leaving ends them."""
-    count = min(thread_count(), len(items))
+    count = min(thread_count(), len(items), MOST_WORKERS)
     return _workers(work, items, count) if count > 1 else nullcontext(map(work, items))
 
 
@@ -50,6 +53,7 @@ def _workers(
 
     def serve(outbox: Connection) -> None:
         try:
+            signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)
             os.close(give_order)  # so that reading and sending end once the parent is gone
             for inbox in inboxes:
                 inbox.close()
@@ -72,6 +76,7 @@ def _workers(
             os.write(give_order, later.to_bytes(_INDEX_BYTES))
         return result
 
+    usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING)  # until a worker is in `serve`
     try:
         for _ in range(count):
             inbox, outbox = context.Pipe(duplex=False)
@@ -80,6 +85,7 @@ def _workers(
             process.start()
             processes.append(process)
             outbox.close()
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)
         for index in range(len(slots)):
             os.write(give_order, index.to_bytes(_INDEX_BYTES))
         yield map(collect, range(len(items)))
@@ -92,6 +98,7 @@ def _workers(
             process.terminate()
         for process in processes:
             process.join()
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)
 
 
 def _carry_out(work: Callable[[Item], Any], item: Item, slot: mmap) -> Any:

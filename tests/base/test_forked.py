@@ -67,3 +67,14 @@ def test_results_of_any_size_outlast_their_slots(monkeypatch):
     results = mapped(lambda n: np.arange(sizes[n]) + n, range(len(sizes)))
     for n, result in enumerate(results):
         assert np.array_equal(result, np.arange(sizes[n]) + n)
+
+
+def test_a_worker_that_is_ended_before_it_begins_says_nothing(capfd):
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # raises, as in a stage
+    try:
+        for _ in range(20):
+            with forked_map(abs, range(3)):
+                pass
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+    assert not capfd.readouterr().err
