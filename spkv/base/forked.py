@@ -18,17 +18,20 @@ from spkv.base.parallel import Item, Result, thread_count
 from spkv.base.signals import STOPPING
 
 # Results come back through slots of shared memory, which is much faster than a pipe.
-SLOTS_PER_WORKER, SLOT_BYTES = 3, 8 << 20
+BYTES_PER_WORKER = 24 << 20
 MOST_WORKERS = 64  # each takes three of the parent's file descriptors
 _INDEX_BYTES = 8
 
 
 def forked_map(
-    work: Callable[[Item], Result], items: Sequence[Item]
+    work: Callable[[Item], Result], items: Sequence[Item], ahead: int = 3
 ) -> AbstractContextManager[Iterator[Result]]:
-    """The results in order, from as many processes as there are threads. Leaving ends them."""
+    """The results in order, from as many processes as there are threads. Leaving ends them.
+
+    Each may get `ahead` items past a slow one, but the more it may, the smaller are the slots.
+    """
     count = min(thread_count(), len(items), MOST_WORKERS)
-    return _workers(work, items, count) if count > 1 else nullcontext(map(work, items))
+    return _workers(work, items, count, ahead) if count > 1 else nullcontext(map(work, items))
 
 
 @contextmanager
@@ -37,16 +40,16 @@ def forked_call(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
     if thread_count() == 1:
         yield work
         return
-    with _workers(call, [work], 1) as results:
+    with _workers(call, [work], 1, 1) as results:
         yield results.__next__
 
 
 @contextmanager
 def _workers(
-    work: Callable[[Item], Result], items: Sequence[Item], count: int
+    work: Callable[[Item], Result], items: Sequence[Item], count: int, ahead: int
 ) -> Iterator[Iterator[Result]]:
     context, processes = get_context("fork"), []
-    slots = [mmap(-1, SLOT_BYTES) for _ in range(min(SLOTS_PER_WORKER * count, len(items)))]
+    slots = [mmap(-1, BYTES_PER_WORKER // ahead) for _ in range(min(ahead * count, len(items)))]
     take_order, give_order = os.pipe()  # of indices, each for whichever worker is free
     inboxes: list[Connection] = []
     finished: dict[int, Any] = {}  # index -> what did not fit its slot

@@ -62,7 +62,7 @@ def test_a_killed_worker_is_reported():
 
 
 def test_results_of_any_size_outlast_their_slots(monkeypatch):
-    monkeypatch.setattr(forked, "SLOT_BYTES", 200_000)
+    monkeypatch.setattr(forked, "BYTES_PER_WORKER", 3 * 200_000)
     sizes = [0, 10, 20_000, 24_990, 25_000, 500_000] * 8
     results = mapped(lambda n: np.arange(sizes[n]) + n, range(len(sizes)))
     for n, result in enumerate(results):

@@ -135,7 +135,7 @@ def _copy_all(
 
     copies_of, bad = {}, {}
     stored_rates: Counter[int] = Counter()
-    with forked_map(attempt, list(sources)) as results:
+    with forked_map(attempt, list(sources), ahead=32) as results:
         for name, result in zip(
             sources, progress(results, len(sources), "recordings"), strict=True
         ):
