@@ -9,9 +9,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import h5py
 import numpy as np
 import xxhash
 
@@ -34,6 +33,9 @@ from spkv.io.header import (
 from spkv.io.lineage import Lineage, digest_bytes, digest_json
 from spkv.io.tables import Column, read_table, write_table
 from spkv.io.trials import Trials, parse_labels, require_distinct
+
+if TYPE_CHECKING:
+    import h5py
 
 FITTED_NOTES = ("fitted_models", "fitted_tests")
 RATIOS_NOTE = "log_ratios"  # as the model has it: on one scale with their like, but not calibrated
@@ -180,7 +182,9 @@ def _nist_test_ids(parts: list[Column]) -> Column:
     return Column(ids.tolist(), folded[indices].astype(np.int32))
 
 
-def _write_datasets(file: h5py.File, scores: Scores) -> str:
+def _write_datasets(file: "h5py.File", scores: Scores) -> str:
+    import h5py
+
     trials, content = scores.trials, xxhash.xxh3_128()
     file["model_ids"] = np.array(trials.model_ids, h5py.string_dtype())
     file["test_ids"] = np.array(trials.test_ids, h5py.string_dtype())
