@@ -96,7 +96,7 @@ def det_plot(systems: Mapping[str, Curves], notice: str) -> Figure:
         set_ticks(_deviates(np.array(ticks) / 100), [f"{tick:g}" for tick in ticks])
     axes.set(xlim=limits, ylim=limits, xlabel="False alarms (%)", ylabel="Misses (%)")
     axes.xaxis.set_label_coords(0.5, -0.28 / side)
-    axes.yaxis.set_label_coords(-0.45 / side, 0.5)
+    axes.yaxis.set_label_coords(-0.51 / side, 0.5)
     axes.grid()
     ranked = sorted(systems, key=lambda name: systems[name].eer)
     (marker,) = axes.plot([], [], "o", color="#555555", mfc="w")
