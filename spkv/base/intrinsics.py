@@ -23,7 +23,7 @@ class _VectorType(types.Type):
     pass
 
 
-_vector = _VectorType("float32x8")
+_vector = _VectorType(f"float32x{LANES}")
 
 
 @register_model(_VectorType)
@@ -115,12 +115,15 @@ def lanes_at_least(_typing: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def add_pair_products(_typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """AVX2 only. With each lane of `a` and `b` two int16, and of `c` an int32: a₀b₀ + a₁b₁ + c."""
+    """With each lane of `a` and `b` two int16, and of `c` an int32: a₀b₀ + a₁b₁ + c.
+
+    It needs AVX2. Where the CPU has VNNI, LLVM makes one instruction of the two.
+    """
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         halves = ir.VectorType(ir.IntType(16), 2 * LANES)
         function_type = ir.FunctionType(_INTEGERS, [halves, halves])
-        name = "llvm.x86.avx2.pmadd.wd"
+        name = "llvm.x86.avx512.pmaddw.d.512" if LANES == 16 else "llvm.x86.avx2.pmadd.wd"
         function = cgutils.get_or_insert_function(builder.module, function_type, name)
         products = builder.call(function, [builder.bitcast(x, halves) for x in arguments[:2]])
         total = builder.add(products, builder.bitcast(arguments[2], _INTEGERS))

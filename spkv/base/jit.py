@@ -30,9 +30,9 @@ if os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0"):
     raise UserError("spkv's inner loops run only when compiled; unset NUMBA_DISABLE_JIT")
 
 _HOST_FEATURES = llvm.get_host_cpu_features().flatten()
-# What compiled code may use, as in "+avx2". A user who describes a CPU to numba gets the baseline.
-_IS_HOST = os.environ.keys().isdisjoint({"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"})
-CPU_FEATURES = set(_HOST_FEATURES.split(",")) if _IS_HOST else set()
+_IS_HOST = os.environ.keys().isdisjoint({"NUMBA_CPU_NAME", "NUMBA_ENABLE_AVX"})
+# What compiled code may use, as in "+avx2". For another CPU than this, only what is listed.
+CPU_FEATURES = set(os.getenv("NUMBA_CPU_FEATURES", _HOST_FEATURES if _IS_HOST else "").split(","))
 
 _loading = threading.Lock()
 

@@ -1,4 +1,4 @@
-"""Vectors of eight floats for kernels, where the compiler does not vectorise a loop by itself.
+"""Vectors of floats for kernels, where the compiler does not vectorise a loop by itself.
 
 They are LLVM's portable vectors, so they compile on any CPU. Indices count elements from the
 start of a float32 array's memory and are not checked. `intrinsics` defines each operation.
@@ -6,9 +6,12 @@ start of a float32 array's memory and are not checked. `intrinsics` defines each
 
 import numpy as np
 
-from spkv.base.jit import inlined, intrinsic
+from spkv.base.alignment import CACHE_LINE
+from spkv.base.arrays import Array
+from spkv.base.jit import CPU_FEATURES, inlined, intrinsic
 
-LANES = 8
+LANES = 16 if "+avx512bw" in CPU_FEATURES else 8
+LINE = CACHE_LINE // 4  # floats
 
 load = intrinsic("load")
 store = intrinsic("store")
@@ -28,6 +31,21 @@ count_ones = intrinsic("count_ones")
 
 def padded(size: int, multiple: int = LANES) -> int:
     return -(-size // multiple) * multiple
+
+
+@inlined
+def aligned_empty(rows: int, columns: int) -> Array:
+    """A float32 array that starts on a cache line, which numba's own need not."""
+    memory = np.empty(rows * columns + LINE, np.float32)
+    start = LINE - np.int64(memory.ctypes.data) // 4 % LINE
+    return memory[start : start + rows * columns].reshape(rows, columns)
+
+
+@inlined
+def aligned_cleared(rows: int, columns: int) -> Array:
+    array = aligned_empty(rows, columns)
+    array.fill(0)
+    return array
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""The kernel's matrix product in 16-bit integers, which AVX2 multiplies twice as fast as floats.
+"""The kernel's matrix product in 16-bit integers, which x86 multiplies twice as fast as floats.
 
 Each frame and each component is scaled to a length whose square just fits 32 bits, so no inner
 product overflows. Pairs of int16, and int32 sums, travel in the lanes of float vectors.
@@ -25,14 +25,14 @@ from spkv.base.simd import (
     to_floats,
 )
 
-# With AVX-512, BLAS is as fast in floats.
-AVAILABLE = "+avx2" in CPU_FEATURES and "+avx512f" not in CPU_FEATURES
+AVAILABLE = "+avx2" in CPU_FEATURES
 FEWEST_COMPONENTS = 256  # below this, converting the frames costs what it saves
 LARGEST_ERROR = 0.01  # nats, root mean square, in any one component's log-density
 LENGTH = 46_000  # under √2³¹, with room for rounding
 LARGEST_INTEGER = 32_767
 SMALLEST_STEP = 1e-15  # for zeros, and for values whose squares underflow
 ROWS, COLUMNS = 4, 2 * LANES  # of the tile that stays in registers
+COMPONENTS_AT_ONCE = 4 * COLUMNS
 
 
 class FixedPoint(NamedTuple):
@@ -68,9 +68,9 @@ def to_fixed_point(packed: Array, expected: Array) -> FixedPoint | None:
 @kernel
 def multiply(design: Array, model: FixedPoint, out: Array) -> None:
     """Fill `out` (T, C) with the log-densities of `design` (T, W). A tile is one frame and four
-    panels, which fit the first cache, so C is a multiple of 4 COLUMNS."""
+    panels, which fit the first cache, so C is a multiple of COMPONENTS_AT_ONCE."""
     pairs, steps = round_rows(design)
-    panels, depth = model.panels, pairs.shape[1]
+    panels, depth = model.panels, model.panels.shape[1]
     for first in range(0, len(panels), 4):
         for t in range(len(design)):
             a = b = c = d = splat(0), splat(0)

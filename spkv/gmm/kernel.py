@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spkv.base.alignment import aligned_zeros
 from spkv.base.arrays import Array
 from spkv.base.simd import LANES, padded
 from spkv.gmm import loops
 from spkv.gmm.defaults import BEAM, EXACT_BEAM
-from spkv.gmm.fixed_point import to_fixed_point
+from spkv.gmm.fixed_point import COMPONENTS_AT_ONCE, to_fixed_point
 from spkv.gmm.model import Gmm, Statistics
 
 TOP_BEAM = 16.0  # wider, since another model may favour what this one finds unlikely
@@ -86,8 +87,8 @@ class Kernel:
         self._centre = gmm.global_mean.astype(np.float32)
         self._scale = (gmm.global_variance**-0.5).astype(np.float32)
         self._width = padded(2 * gmm.dimension + 1)
-        columns = padded(gmm.num_components, loops.MASK_BITS)
-        self._packed = np.zeros((self._width, columns), np.float32)  # (W, C padded)
+        columns = padded(gmm.num_components, max(loops.MASK_BITS, COMPONENTS_AT_ONCE))
+        self._packed = np.zeros((2 * gmm.dimension + 2, columns), np.float32)  # whole pairs of rows
         self._packed[0] = _NEVER
         self._packed[: 2 * gmm.dimension + 1, : gmm.num_components] = self._coefficients(gmm).T
         self._rounded = None
@@ -147,7 +148,7 @@ class Kernel:
         """As `tied_tables`, but half as wide, for GMMs with means moved by `shifts` (M, C, D)."""
         means = self._standardised_means(self.gmm).astype(np.float32)
         precisions = (1 / (self.gmm.variances * self._scale**2)).astype(np.float32)
-        tables = np.zeros((*shifts.shape[:2], padded(self.gmm.dimension + 1)), np.float32)
+        tables = aligned_zeros(*shifts.shape[:2], padded(self.gmm.dimension + 1))
         for table, shift in zip(tables, shifts, strict=True):
             standardised = shift * self._scale
             table[:, 1 : 1 + self.gmm.dimension] = slopes = standardised * precisions
@@ -165,7 +166,8 @@ class Kernel:
             return Posteriors(*loops.posteriors(design, self._rounded, float(beam)))
         size = max(loops.BLOCK_FRAMES, BLOCK_DENSITIES // self._packed.shape[1])
         blocks = in_pieces(design, size) if len(design) else [design]
-        parts = [loops.posteriors(block @ self._packed, None, float(beam)) for block in blocks]
+        densities = (block[:, : len(self._packed)] @ self._packed for block in blocks)
+        parts = [loops.posteriors(block, None, float(beam)) for block in densities]
         if len(parts) == 1:
             return Posteriors(*parts[0])
         offsets, *others = zip(*parts, strict=True)
@@ -206,6 +208,6 @@ def in_pieces(frames: Array, size: int = PIECE_FRAMES) -> Iterator[Array]:
 
 def _pad_rows(table: Array) -> Array:
     width = table.shape[-1]
-    rows = np.zeros((*table.shape[:-1], padded(width)), np.float32)
+    rows = aligned_zeros(*table.shape[:-1], padded(width))
     rows[..., :width] = table
     return rows

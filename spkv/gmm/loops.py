@@ -10,6 +10,8 @@ from spkv.base.arrays import Array
 from spkv.base.jit import kernel
 from spkv.base.simd import (
     LANES,
+    aligned_cleared,
+    aligned_empty,
     count_ones,
     exp_of_negative,
     lanes_at_least,
@@ -37,7 +39,7 @@ FARTHEST = 1e6  # standard deviations; clipping there keeps squares finite
 def expand(frames: Array, centre: Array, scale: Array, width: int) -> Array:
     """(T, W) rows [1, z, z², 0...] of standardised frames z."""
     dimension = frames.shape[1]
-    design = np.zeros((len(frames), width), np.float32)
+    design = aligned_cleared(len(frames), width)
     for t in range(len(frames)):
         frame, linear, squares = frames[t], design[t, 1:], design[t, 1 + dimension :]
         design[t, 0] = 1
@@ -58,7 +60,7 @@ def posteriors(rows: Array, rounded: FixedPoint | None, beam: float) -> SparseRo
     num_frames, num_columns = rows.shape
     if rounded is not None:
         num_columns = len(rounded.steps)
-        products = np.empty((CACHED_FRAMES, num_columns), np.float32)
+        products = aligned_empty(CACHED_FRAMES, num_columns)
     offsets = np.zeros(num_frames + 1, np.int64)
     log_likelihoods = np.empty(num_frames)
     components = np.empty(32 * num_frames + num_columns + AT_ONCE, np.int32)
@@ -129,7 +131,7 @@ def sum_frames(
     offsets: Array, components: Array, values: Array, design: Array, shape: tuple[int, int]
 ) -> Array:
     """Σ_t γ_t(c) design[t] for each c, over as many columns as `shape` (C, W) has."""
-    sums, width = np.zeros(shape, np.float32), shape[1]
+    sums, width = aligned_cleared(*shape), shape[1]
     for t in range(len(design)):
         source = t * design.shape[1]
         for k in range(np.uint64(offsets[t]), np.uint64(offsets[t + 1])):
@@ -155,7 +157,7 @@ def add_statistics(sums: Array, centre: Array, scale: Array, zeroth: Array, firs
 def mix_rows(offsets: Array, components: Array, values: Array, table: Array) -> Array:
     """(T, W): Σ_c γ_t(c) table[c]."""
     width = table.shape[1]
-    mixed = np.zeros((len(offsets) - 1, width), np.float32)
+    mixed = aligned_cleared(len(offsets) - 1, width)
     for t in range(len(mixed)):
         for k in range(np.uint64(offsets[t]), np.uint64(offsets[t + 1])):
             weight, source, target = splat(values[k]), components[k] * width, t * width

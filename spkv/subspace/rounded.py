@@ -1,4 +1,4 @@
-"""Matrix products in 16-bit integers, which AVX2 multiplies twice as fast as floats.
+"""Matrix products in 16-bit integers, which x86 multiplies twice as fast as floats.
 
 The inner dimension is cut into blocks. Within one, each row on the left and each column on the
 right has its own step, chosen as in `gmm.fixed_point` so that no sum overflows.
@@ -16,6 +16,8 @@ from spkv.base.parallel import parallel_map, runs
 from spkv.base.recycling import Recycler
 from spkv.base.simd import (
     LANES,
+    aligned_cleared,
+    aligned_empty,
     load,
     maximum,
     multiply_add,
@@ -121,7 +123,7 @@ def multiply(left: Rows, right: Columns, out: Array, first_column: int, add: boo
 @kernel
 def _round_columns(block: Array, out: Columns) -> None:
     depth = out.panels.shape[1]
-    strip, lanes = np.zeros((2 * depth, COLUMNS), np.float32), np.empty((3, LANES), np.float32)
+    strip, lanes = aligned_cleared(2 * depth, COLUMNS), aligned_empty(3, LANES)
     for panel in range(len(out.panels)):
         _copy_strip(block, panel * COLUMNS, strip)
         for half in (0, LANES):

@@ -10,7 +10,7 @@ import numpy as np
 
 from spkv.base.arrays import Array
 from spkv.base.jit import inlined, kernel
-from spkv.base.simd import LANES, load, multiply_add, splat, store, times
+from spkv.base.simd import LANES, LINE, aligned_cleared, load, multiply_add, splat, store, times
 
 ROWS, COLUMNS = 4, 2 * LANES
 ROUNDING = 1e-6  # of the largest diagonal entry
@@ -214,10 +214,7 @@ def _copy(source: Array, target: Array, count: int) -> None:
 @inlined
 def _scratch(rows: int, columns: int) -> Array:
     """Zeros. A row is an odd number of whole cache lines, so a column spreads over the cache."""
-    rows, width = _whole(rows, ROWS), _whole(columns, COLUMNS) | COLUMNS
-    memory = np.zeros(rows * width + COLUMNS, np.float32)
-    start = COLUMNS - np.int64(memory.ctypes.data) // 4 % COLUMNS
-    return memory[start : start + rows * width].reshape(rows, width)
+    return aligned_cleared(_whole(rows, ROWS), _whole(columns, COLUMNS) | LINE)
 
 
 @inlined

@@ -81,6 +81,8 @@ def test_numba_with_its_compiler_turned_off_is_refused(spkv, tmp_path):
 def test_features_withheld_from_numba_are_not_used(run):
     script = "from spkv.base.jit import CPU_FEATURES; print('+avx2' in CPU_FEATURES)"
     assert run(script, NUMBA_CPU_FEATURES="-avx2") == "False"
+    assert run(script, NUMBA_CPU_NAME="generic") == "False"
+    assert run(script, NUMBA_ENABLE_AVX="0") == "False"
 
 
 def test_a_damaged_entry_is_replaced(run, tmp_path):

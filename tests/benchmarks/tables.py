@@ -6,6 +6,9 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
+from spkv.base.simd import LANES
 from tests.benchmarks.timing import CORES, product_seconds
 
 
@@ -14,9 +17,11 @@ def hardware():
     gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
     gflops = 2 * 2048**3 / product_seconds(2048, 2048, 2048) / 1e9
     packages = ", ".join(f"{p} {version(p)}" for p in ("spkv", "numpy", "numba", "scikit-learn"))
+    blas = "/".join(sorted({found.get("architecture", "?") for found in threadpool_info()}))
     return (
         f"{model[1] if model else platform.machine()}, {CORES} cores of {gflops:.0f} GFLOP/s in "
-        f"float32, {gigabytes:.0f} GB; Python {platform.python_version()}, {packages}"
+        f"float32 with BLAS's kernels for {blas}, vectors of {LANES} floats, {gigabytes:.0f} GB; "
+        f"Python {platform.python_version()}, {packages}"
     )
 
 
