@@ -32,6 +32,8 @@ BLOCK_FRAMES = 256
 CACHED_FRAMES = 48  # whose log-densities stay in the cache
 MASK_BITS = 64  # the number of components is padded to a multiple of this
 AT_ONCE = 4  # bits taken from a mask between two branches
+KEYS_AT_ONCE = 32  # a search runs on to a multiple of this, which spares it a scalar tail
+FREE_BITS = (1 << 29) - 1
 FARTHEST = 1e6  # standard deviations; clipping there keeps squares finite
 
 
@@ -171,17 +173,29 @@ def mix_rows(offsets: Array, components: Array, values: Array, table: Array) -> 
 def top_components(
     offsets: Array, components: Array, values: Array, count: int
 ) -> tuple[Array, Array]:
-    """(T, count) components and posteriors, best first. Unused places have posterior zero."""
+    """(T, count) components and posteriors, best first. Unused places have posterior zero.
+
+    Each place goes to the largest key below the last, which vectorises where sorting would branch.
+    A key is a value's bits as a float64, with its position in those that a float32 leaves free.
+    """
     top = np.zeros((len(offsets) - 1, count), np.int32)
     weights = np.zeros(top.shape, np.float32)
+    widened = np.empty(np.diff(offsets).max() + KEYS_AT_ONCE if len(top) else 0)
+    keys = widened.view(np.int64)
     for t in range(len(top)):
-        for k in range(offsets[t], offsets[t + 1]):
-            if values[k] > weights[t, count - 1]:
-                place = count - 1
-                while place > 0 and values[k] > weights[t, place - 1]:
-                    top[t, place], weights[t, place] = top[t, place - 1], weights[t, place - 1]
-                    place -= 1
-                top[t, place], weights[t, place] = components[k], values[k]
+        first, size = offsets[t], offsets[t + 1] - offsets[t]
+        for k in range(np.uint64(size)):
+            widened[k] = values[np.uint64(first) + k]
+            keys[k] += size - np.int64(k)
+        for k in range(KEYS_AT_ONCE):
+            keys[np.uint64(size + k)] = 0
+        last = np.iinfo(np.int64).max
+        for place in range(min(count, size)):
+            best = 0
+            for k in range(np.uint64(-(-size // KEYS_AT_ONCE) * KEYS_AT_ONCE)):
+                best = max(best, keys[k] if keys[k] < last else 0)
+            last, k = best, first + size - (best & FREE_BITS)
+            top[t, place], weights[t, place] = components[k], values[k]
     return top, weights
 
 

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from spkv.base.arrays import Array
+from spkv.base.parallel import runs
 from spkv.gmm.kernel import Kernel, Shortlist
 from spkv.gmm.model import Gmm
 from spkv.scoring.system import System
 from spkv.subspace.sessions import flatten
+
+MODELS_AT_ONCE = 16  # whose tables stay in the cache while every test meets them
 
 
 class FrameSystem(System):
@@ -34,7 +37,11 @@ class FrameSystem(System):
         return [self.kernel.shortlist(frames, self.top_c) for frames in self.compensate(recordings)]
 
     def score_all(self, models: Array, tests: list[Shortlist]) -> Array:
-        return np.column_stack([test.mean_ratios(models, np.arange(len(models))) for test in tests])
+        scores, rows = np.empty((len(models), len(tests))), np.arange(len(models))
+        for run in runs(len(models), MODELS_AT_ONCE):
+            for column, test in enumerate(tests):
+                scores[run, column] = test.mean_ratios(models, rows[run])
+        return scores
 
     def score_pairs(
         self, models: Array, tests: list[Shortlist], model_rows: Array, test_rows: Array

@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
 from spkv.base.arrays import add_fields
 from spkv.gmm import em
-from spkv.gmm.kernel import PIECE_FRAMES, Kernel
+from spkv.gmm.kernel import PIECE_FRAMES, Kernel, Posteriors
+from spkv.scoring.frames import MODELS_AT_ONCE, GmmUbmSystem
 from tests.gmm import literal
 from tests.support import random_gmm, sample_frames
 
@@ -48,6 +49,31 @@ def test_mixing_and_top_components(case):
     count = min(3, gmm.num_components)
     assert_allclose(found.top(count)[1], -np.sort(-gamma)[:, :count], atol=1e-4)
     assert (kernel.best_components(frames) == gamma.argmax(axis=1)).mean() > 0.999
+
+
+@pytest.mark.parametrize("size", [1, 4, 31, 32, 33, 200])
+def test_top_components_are_those_of_a_stable_sort(size):
+    """Values are equal or one bit apart, and a longer frame goes before this one."""
+    rng = np.random.default_rng(size)
+    levels = np.float32([0.25, np.nextafter(np.float32(0.25), 1), 1e-35])
+    values = np.concatenate([np.ones(300, np.float32), rng.choice(levels, size)])
+    components = rng.permutation(len(values)).astype(np.int32)
+    top, weights = Posteriors(np.array([0, 300, 300 + size]), components, values, None).top(90)
+    order = 300 + np.argsort(-values[300:], kind="stable")[:90]
+    assert_array_equal(top[1, :size], components[order])
+    assert_array_equal(weights[1], np.pad(values[order], (0, 90 - len(order))))
+
+
+def test_all_pairs_score_as_each_does_alone(case):
+    gmm, frames = case
+    system = GmmUbmSystem(gmm, 5, EXACT, 16)
+    shifts = np.random.default_rng(1).normal(0, 0.2, (2 * MODELS_AT_ONCE + 3, gmm.means.size))
+    models, tests = (
+        system.prepare_models(shifts),
+        system.prepare_tests([frames[:40], frames[40:90]]),
+    )
+    expected = [[test.mean_ratios(models, [m])[0] for test in tests] for m in range(len(models))]
+    assert_array_equal(system.score_all(models, tests), expected)
 
 
 @pytest.mark.parametrize("count", [1, 5, 1000])
