@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import frames, recipes, scale, stages, subspaces, tables
+from tests.benchmarks import frames, heavy, recipes, scale, stages, subspaces, tables
 from tests.benchmarks.inputs import Inputs
 from tests.benchmarks.measuring import measure
 from tests.benchmarks.timing import CommandFailed, load_into_cache, run
 
-ROWS = frames.ROWS | subspaces.ROWS | stages.ROWS | scale.ROWS | recipes.ROWS
+ROWS = frames.ROWS | subspaces.ROWS | stages.ROWS | heavy.ROWS | scale.ROWS | recipes.ROWS
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 SYNTHETIC = (
     "synthetic voices, which prune and converge unlike real ones; give --data for real speech"

@@ -99,6 +99,11 @@ class Inputs:
             self.use_audio(folder / part)
         return folder
 
+    def models(self, data):
+        """The list of each model's recordings."""
+        rows = [(model, *names) for model, names in read_datadir(data / "enroll").models().items()]
+        return self.made(f"{data.name}-models", lambda path: write_list(path, rows))
+
     def voices(self, name, speakers, seconds):
         sizes = [f"--train-speakers={speakers}", f"--eval-speakers={max(6, speakers // 5)}"]
         return self.made_by(name, "synthesize-voices", *sizes, f"--train-seconds={seconds}")

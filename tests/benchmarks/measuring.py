@@ -20,11 +20,13 @@ def measure(row, plan, work, reuse_peers, save):
     if not reuse_peers:
         shutil.rmtree(peer_folder, ignore_errors=True)
     result, peers_present = {"size": plan.size, "jobs": [], "conditions": []}, True
+    earlier_rounds = [time_round(plan, folder) for _ in range(plan.rounds - 1)]
     for job in plan.jobs:
         bare = sum(product_seconds(*shape) for shape in job.products)
         entry = {"name": job.name, "target": job.target, "bare": bare, "ours": {}, "peers": {}}
         runs = time_job(job, folder)
         for threads, timings in runs.items():
+            timings += [timing for other in earlier_rounds for timing in other[job.name][threads]]
             entry["ours"][str(threads)] = announced(row, job.name, middle(timings))
         entry["walls"] = {n: [timing["wall"] for timing in timings] for n, timings in runs.items()}
         result["jobs"].append(entry)
@@ -47,6 +49,12 @@ def measure(row, plan, work, reuse_peers, save):
     result["conditions"] += plan.conditions(outcome)
     save(result | {"finished": True})
     shutil.rmtree(folder)
+
+
+def time_round(plan, folder):
+    runs = {job.name: time_job(job, folder) for job in plan.jobs}
+    shutil.rmtree(folder)
+    return runs
 
 
 def time_job(job, folder):

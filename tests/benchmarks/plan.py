@@ -35,6 +35,7 @@ class Plan:
     size: str
     jobs: list
     conditions: Callable = lambda outcome: []
+    rounds: int = 1  # of all the jobs, each round in an empty folder
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import soundfile
 
 from spkv.io.datadir import read_datadir
-from tests.benchmarks import generated
 from tests.benchmarks.inputs import PARTS, RATE
 from tests.benchmarks.plan import ALL, BOTH, ONE, Job, Plan, at_most, stage
 from tests.nist import releases
 from tests.support import write_list
+
+QUICK_ROUNDS = 5
 
 
 def start_up(inputs):
@@ -25,7 +25,7 @@ def start_up(inputs):
         stage("compute-stats", ubm, feats, "stats.h5", threads=ALL),
         stage("info", feats, threads=ALL),
     ]
-    return Plan("one short recording", jobs, quick)
+    return Plan("one short recording", jobs, quick, QUICK_ROUNDS)
 
 
 def quick(outcome):
@@ -37,7 +37,7 @@ def quick(outcome):
 
 def tiny(row, inputs, **sizes):
     """Another row's stages, held to the limit for a tiny input."""
-    return replace(row(inputs, **sizes, threads=ALL), conditions=quick)
+    return replace(row(inputs, **sizes, threads=ALL), conditions=quick, rounds=QUICK_ROUNDS)
 
 
 def systems(inputs, speakers, components, rank, threads):
@@ -50,9 +50,7 @@ def systems(inputs, speakers, components, rank, threads):
         name, options = f"{data.name}-{part}", ["--config", inputs.front_end(), "--skip-bad"]
         feats[part] = inputs.made_by(f"{name}.h5", "extract-feats", *options, data / part)
         stats[part] = inputs.made_by(f"{name}-{components}.h5", "compute-stats", ubm, feats[part])
-    train, enroll = feats["train"], read_datadir(data / "enroll")
-    rows = [(model, *names) for model, names in enroll.models().items()]
-    models = inputs.made(f"{data.name}-models", lambda path: write_list(path, rows))
+    train, models = feats["train"], inputs.models(data)
     timed, once = partial(stage, threads=threads), partial(stage, threads=ONE)
 
     def verified(name, system, enrolled, tested):
@@ -91,24 +89,6 @@ def systems(inputs, speakers, components, rank, threads):
     ]
     recordings = len(read_datadir(data / "train").ids)
     return Plan(f"{recordings:,} training recordings, {components} × 51, rank {rank}", jobs)
-
-
-def heavy(inputs, hours, recordings, rank, passes=()):
-    """Heavy stages that no other row times at a size where a second core can repay the start."""
-    recordings, rank = inputs.scaled(recordings), inputs.scaled(rank)
-    audio, ubm = inputs.audio(inputs.scaled(hours * 3600)), inputs.ubm(inputs.scaled(1024))
-    speakers = np.arange(recordings) % max(recordings * 893 // 11_204, 2)
-    stats = generated.statistics(inputs, ubm, "r", speakers)
-    rows = list(zip(generated.names("r", recordings), speakers, strict=True))
-    utt2spk = inputs.made(f"speakers-of-{recordings}", lambda path: write_list(path, rows))
-    ranks = [f"--voice-rank={rank}", f"--channel-rank={rank // 3}"]
-    jobs = [
-        stage("simulate-channel", audio, "simulated", heavy=True),
-        stage("train-jfa", *ranks, *passes, ubm, stats, utt2spk, "jfa.h5", heavy=True),
-    ]
-    return Plan(
-        f"{hours * inputs.scale:g} h of audio; {recordings:,} recordings, rank {rank}", jobs
-    )
 
 
 def preparation(inputs, minutes, people, threads):
@@ -156,16 +136,12 @@ def api(inputs, minutes, components):
     return Plan(f"{seconds:,} s of audio, {components:,} × 51", jobs)
 
 
-ONE_PASS = ["--warm-up-iters=0", "--num-iters=1"]
 ROWS = {
     "start-up/main": start_up,
     "start-up/systems": partial(tiny, systems, speakers=8, components=8, rank=8),
     "start-up/preparation": partial(tiny, preparation, minutes=7, people=20),
     "systems/main": partial(systems, speakers=40, components=512, rank=50, threads=BOTH),
     "systems/other": partial(systems, speakers=100, components=256, rank=100, threads=BOTH),
-    "heavy/main": partial(heavy, hours=6, recordings=11_204, rank=300, passes=ONE_PASS),
-    "heavy/other": partial(heavy, hours=3, recordings=3000, rank=200),
-    "heavy/short": partial(heavy, hours=0.5, recordings=3000, rank=200, passes=ONE_PASS),
     "preparation/main": partial(preparation, minutes=30, people=300, threads=BOTH),
     "api/main": partial(api, minutes=30, components=512),
     "api/other": partial(api, minutes=1, components=64),
