@@ -30,7 +30,10 @@ if os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0"):
     raise UserError("spkv's inner loops run only when compiled; unset NUMBA_DISABLE_JIT")
 
 _HOST_FEATURES = llvm.get_host_cpu_features().flatten()
-_IS_HOST = os.environ.keys().isdisjoint({"NUMBA_CPU_NAME", "NUMBA_ENABLE_AVX"})
+_IS_HOST = (
+    os.environ.keys().isdisjoint({"NUMBA_CPU_NAME", "NUMBA_ENABLE_AVX"})
+    and llvm.get_host_cpu_name() != "nocona"  # a virtual CPU's name, for which numba drops AVX
+)
 # What compiled code may use, as in "+avx2". For another CPU than this, only what is listed.
 CPU_FEATURES = set(os.getenv("NUMBA_CPU_FEATURES", _HOST_FEATURES if _IS_HOST else "").split(","))
 
@@ -125,7 +128,7 @@ def _modules_reached(module: str) -> set[str]:
         modules = (m.__name__ for m in members if isinstance(m, ModuleType))
         waiting = (waiting | {name for name in modules if name.startswith("spkv.")}) - reached
         if any(isinstance(member, _Intrinsic) for member in members):
-            reached |= {"spkv.base.simd", "spkv.base.intrinsics"}
+            reached |= {"spkv.base.alignment", "spkv.base.simd", "spkv.base.intrinsics"}
     return reached
 
 
@@ -143,7 +146,8 @@ def _cache_folder() -> Path:
     home = settings.pop("NUMBA_CACHE_DIR", None) or os.environ.get("XDG_CACHE_HOME")
     runtime = [xxhash.xxh3_64_hexdigest(path.read_bytes()) for path in runtime_files()]
     versions = __version__, sys.version, np.__version__, llvm.llvm_version_info, runtime
-    name = _digest(versions, llvm.get_host_cpu_name(), _HOST_FEATURES, sorted(settings.items()))
+    cpu = llvm.get_host_cpu_name(), _HOST_FEATURES, sorted(CPU_FEATURES)
+    name = _digest(versions, cpu, sorted(settings.items()))
     return Path(home or Path.home() / ".cache", "spkv", name)
 
 

@@ -44,7 +44,7 @@ class FixedPoint(NamedTuple):
 
 
 def to_fixed_point(packed: Array, expected: Array) -> FixedPoint | None:
-    """Round `packed` (W, C), or return None where floats are faster or rounding would show.
+    """Round `packed` (W, C), or return None where the CPU cannot use it or rounding would show.
 
     `expected` (W, C) is the mean row [1, z, z²] of each component's own frames. The constants
     absorb the rounding error there, which leaves noise and no bias.
@@ -54,7 +54,7 @@ def to_fixed_point(packed: Array, expected: Array) -> FixedPoint | None:
     lengths = np.linalg.norm(slopes, axis=0)
     steps = np.maximum(lengths / LENGTH, np.abs(slopes).max(axis=0) / LARGEST_INTEGER)
     errors = steps * np.linalg.norm(expected, axis=0) / np.sqrt(6)  # both sides are rounded
-    if not AVAILABLE or len(steps) < FEWEST_COMPONENTS or errors.max() > LARGEST_ERROR:
+    if not AVAILABLE or errors.max() > LARGEST_ERROR:
         return None
     integers = np.rint(slopes / np.where(steps > 0, steps, 1))
     constants = packed[0] + ((slopes - integers * steps) * expected).sum(axis=0)

@@ -15,7 +15,7 @@ from spkv.base.arrays import Array
 from spkv.base.simd import LANES, padded
 from spkv.gmm import loops
 from spkv.gmm.defaults import BEAM, EXACT_BEAM
-from spkv.gmm.fixed_point import COMPONENTS_AT_ONCE, to_fixed_point
+from spkv.gmm.fixed_point import COMPONENTS_AT_ONCE, FEWEST_COMPONENTS, to_fixed_point
 from spkv.gmm.model import Gmm, Statistics
 
 TOP_BEAM = 16.0  # wider, since another model may favour what this one finds unlikely
@@ -92,7 +92,7 @@ class Kernel:
         self._packed[0] = _NEVER
         self._packed[: 2 * gmm.dimension + 1, : gmm.num_components] = self._coefficients(gmm).T
         self._rounded = None
-        if beam < EXACT_BEAM:
+        if beam < EXACT_BEAM and gmm.num_components >= FEWEST_COMPONENTS:
             means, expected = self._standardised_means(gmm), np.zeros(self._packed.shape)
             rows = [np.ones(len(means)), *means.T, *(means**2 + gmm.variances * self._scale**2).T]
             expected[: len(rows), : len(means)] = rows

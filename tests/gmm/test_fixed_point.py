@@ -43,6 +43,12 @@ def test_far_frames_do_not_overflow():
     assert_allclose(found, literal.log_likelihoods(GMM, frames), rtol=1e-3)
 
 
+def test_a_small_model_stays_in_floats_however_it_is_padded(monkeypatch):
+    small = random_gmm(np.random.default_rng(1), fixed_point.FEWEST_COMPONENTS - 1, 21, spread=1)
+    found = Kernel(small).posteriors(FRAMES).log_likelihoods
+    assert_array_equal(found, in_floats(small, FRAMES, monkeypatch))
+
+
 def test_a_model_with_a_sharp_component_stays_in_floats(monkeypatch):
     variances = GMM.variances.copy()
     variances[7] = 1e-3
