@@ -4,7 +4,7 @@ number of threads, so results do not depend on it either."""
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -87,7 +87,7 @@ def _queue() -> Iterator[tuple[ThreadPoolExecutor, deque[Future[Any]]]]:
 
 def parallel_map(
     work: Callable[[Item], Result], items: Iterable[Item], spare: int = 2
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`map` on threads, in order. Memory stays flat: only one item for each thread, and `spare`
     more, are in hand at once."""
     if _threads == 1:

@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -9,13 +11,14 @@ from pathlib import Path
 from spkv import __version__
 from spkv.base.errors import UserError, quoted
 from spkv.base.forked import forked_map
+from spkv.base.parallel import Result, parallel_map
 from spkv.base.shard import WHOLE, Shard
 from spkv.cli.stage import progress
 from spkv.features.front_end import compute_features, load_kernels, require_usable
 from spkv.features.options import FrontEnd
 from spkv.io.archive_writer import ArchiveWriter, write_archive
 from spkv.io.audio import read_audio
-from spkv.io.audio_batches import batch_sources
+from spkv.io.audio_batches import are_long, batch_sources
 from spkv.io.audio_decoder import forget_decoded
 from spkv.io.front_end import front_end_key, front_end_notes
 from spkv.io.journal import Extracted, Journal, keep_journal
@@ -80,9 +83,7 @@ def _extract_all(
         except UserError as error:
             return digest, str(error), False
 
-    if len(batches := list(batch_sources(sources.values()))) > 1:
-        load_kernels(options)
-    with forked_map(lambda batch: list(map(attempt, batch)), batches) as outcomes:
+    with _map_batches(lambda batch: list(map(attempt, batch)), sources, options) as outcomes:
         results = progress(chain.from_iterable(outcomes), len(sources), "recordings")
         for name, (digest, result, reused) in zip(sources, results, strict=True):
             if isinstance(result, str):
@@ -94,6 +95,17 @@ def _extract_all(
             tally.frames += len(result.frames)
             tally.reused += reused
             tally.rates[result.stored_rate] += 1
+
+
+def _map_batches(
+    work: Callable[[list[AudioSource]], Result], sources: dict[str, AudioSource], options: FrontEnd
+) -> AbstractContextManager[Iterator[Result]]:
+    batches = list(batch_sources(sources.values()))
+    if are_long(sources.values()):  # they seldom need Python's lock, and are costly to send back
+        return closing(parallel_map(work, batches))
+    if len(batches) > 1:
+        load_kernels(options)
+    return forked_map(work, batches)
 
 
 def _extract(source: AudioSource, options: FrontEnd) -> Extracted:

@@ -1,11 +1,20 @@
 """Runs of recordings that repay handing them to another process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from spkv.io.wav_scp import AudioSource
 
 MOST_BYTES, MOST_FILES = 1 << 20, 16
-MOST_SECONDS = 600  # of one file's segments
+MOST_SECONDS = 300  # of one file's segments
+LONG_BYTES = 2 << 20  # a few minutes
+
+
+def are_long(sources: Collection[AudioSource]) -> bool:
+    """Whether all are whole files, and most of their bytes lie in long ones."""
+    if any(source.is_command or source.end is not None for source in sources):
+        return False
+    sizes = [source.stored_bytes() for source in sources]
+    return 2 * sum(size for size in sizes if size > LONG_BYTES) > sum(sizes)
 
 
 def batch_sources(sources: Iterable[AudioSource]) -> Iterator[list[AudioSource]]:

@@ -10,9 +10,11 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from spkv.features.front_end import compute_features
 from spkv.io.archive import open_archive
+from spkv.io.audio_batches import LONG_BYTES
 from spkv.io.front_end import front_end_key, front_end_of, read_front_end
 from spkv.io.header import read_header
 from spkv.io.journal import Extracted, keep_journal
@@ -25,7 +27,8 @@ OPTIONS = read_front_end(CONFIG)
 
 
 def features_of(samples):
-    return compute_features(scaled(samples), OPTIONS)
+    with threadpool_limits(1):  # as in a stage; BLAS's threads change the last bits
+        return compute_features(scaled(samples), OPTIONS)
 
 
 @pytest.fixture
@@ -241,6 +244,17 @@ def test_workers_give_the_archive_of_one_process_and_resume_it(spkv, tmp_path, e
     assert "'r77'" in spkv.fails(*common, "--threads=3", "three.h5")
     assert "Reused 199" in spkv(*common, "--skip-bad", "--threads=3", "three.h5").stderr
     assert read_header(tmp_path / "three.h5").digest == read_header(tmp_path / "one.h5").digest
+
+
+def test_long_recordings_give_the_same_features_on_threads(spkv, tmp_path, entries):
+    samples = np.resize(bursts(), LONG_BYTES)
+    save_audio(tmp_path / "long.wav", samples)
+    save_data(tmp_path / "data", {"a": "long.wav", "bad": "absent.wav"} | entries)
+    spkv(*EXTRACT, "--skip-bad", "--threads=3", "data", "out.h5")
+    archive = open_archive(tmp_path / "out.h5")
+    assert (archive.ids, list(archive.skipped)) == (["a", *entries], ["bad"])
+    for frames, audio in zip(archive.read(), [samples, *map(bursts, range(5))], strict=True):
+        np.testing.assert_array_equal(frames, features_of(audio))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
