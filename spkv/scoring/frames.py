@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from spkv.base.arrays import Array
-from spkv.base.parallel import runs
 from spkv.gmm.kernel import Kernel, Shortlist
 from spkv.gmm.model import Gmm
 from spkv.scoring.system import System
@@ -37,18 +36,17 @@ class FrameSystem(System):
         return [self.kernel.shortlist(frames, self.top_c) for frames in self.compensate(recordings)]
 
     def score_all(self, models: Array, tests: list[Shortlist]) -> Array:
-        scores, rows = np.empty((len(models), len(tests))), np.arange(len(models))
-        for run in runs(len(models), MODELS_AT_ONCE):
-            for column, test in enumerate(tests):
-                scores[run, column] = test.mean_ratios(models, rows[run])
-        return scores
+        test_rows, model_rows = np.indices(shape := (len(tests), len(models))).reshape(2, -1)
+        return self.score_pairs(models, tests, model_rows, test_rows).reshape(shape).T
 
     def score_pairs(
         self, models: Array, tests: list[Shortlist], model_rows: Array, test_rows: Array
     ) -> Array:
-        rows_of_test = np.split(model_rows, np.searchsorted(test_rows, np.arange(1, len(tests))))
-        pairs = zip(tests, rows_of_test, strict=True)
-        return np.concatenate([test.mean_ratios(models, rows) for test, rows in pairs])
+        meetings = model_rows.astype(np.int64) // MODELS_AT_ONCE * len(tests) + test_rows
+        order, scores = np.argsort(meetings), np.empty(len(meetings))
+        for pairs in np.split(order, np.unique(meetings[order], return_index=True)[1])[1:]:
+            scores[pairs] = tests[test_rows[pairs[0]]].mean_ratios(models, model_rows[pairs])
+        return scores
 
 
 class GmmUbmSystem(FrameSystem):

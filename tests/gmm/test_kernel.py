@@ -74,6 +74,10 @@ def test_all_pairs_score_as_each_does_alone(case):
     )
     expected = [[test.mean_ratios(models, [m])[0] for test in tests] for m in range(len(models))]
     assert_array_equal(system.score_all(models, tests), expected)
+    for rows, columns in ([34, 2, 2, 17, 0], [0, 0, 0, 1, 1]), ([20], [1]), ([], []):
+        rows, columns = np.array(rows, np.int32), np.array(columns, np.int32)
+        found = system.score_pairs(models, tests, rows, columns)
+        assert_array_equal(found, np.array(expected)[rows, columns])
 
 
 @pytest.mark.parametrize("count", [1, 5, 1000])
