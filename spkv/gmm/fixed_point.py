@@ -38,15 +38,15 @@ COMPONENTS_AT_ONCE = 4 * COLUMNS
 class FixedPoint(NamedTuple):
     """Log-density = constant + the frame's step × the component's step × integer product."""
 
-    panels: Array  # (C / COLUMNS, W / 2, COLUMNS) pairs of int16, viewed as float32
+    panels: Array  # (C / COLUMNS, D + 1, COLUMNS) pairs of int16, viewed as float32
     steps: Array  # (C,)
     constants: Array  # (C,)
 
 
 def to_fixed_point(packed: Array, expected: Array) -> FixedPoint | None:
-    """Round `packed` (W, C), or return None where the CPU cannot use it or rounding would show.
+    """Round `packed` (2D + 2, C), or return None without AVX2 or where rounding would show.
 
-    `expected` (W, C) is the mean row [1, z, z²] of each component's own frames. The constants
+    `expected`, alike, is the mean row [1, z, z²] of each component's own frames. The constants
     absorb the rounding error there, which leaves noise and no bias.
     """
     slopes = packed.astype(float)
